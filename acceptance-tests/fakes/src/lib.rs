@@ -1,0 +1,1 @@
+//! Fakes of the vendors' control planes, on real HTTP.

@@ -1,0 +1,1 @@
+//! The harness over the real CLIs, and the tests that use it.

@@ -1,0 +1,3 @@
+//! A Terraform and OpenTofu provider that runs GPU clusters as code.
+
+fn main() {}

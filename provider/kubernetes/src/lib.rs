@@ -1,0 +1,1 @@
+//! The connection to a Kubernetes cluster, and the resources that live in one.

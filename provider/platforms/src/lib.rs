@@ -1,0 +1,1 @@
+//! Resources for vendors' control planes, on one HTTP client.
