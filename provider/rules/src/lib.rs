@@ -1,1 +1,20 @@
 //! Quantities, GPU requests, quota translation and fit checks, with no I/O and no Terraform.
+//!
+//! Every error is a finished sentence for the user: what is wrong, the numbers, and what to do.
+
+#![warn(missing_docs)]
+
+pub mod names;
+mod problem;
+pub mod quantity;
+mod scheduler;
+mod subject;
+pub mod version;
+
+pub use problem::{Attribute, Problem, Step};
+pub use quantity::{Amounts, Quantity};
+pub use scheduler::Scheduler;
+pub use subject::Subject;
+
+#[cfg(test)]
+mod testing;
