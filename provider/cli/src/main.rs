@@ -1,3 +1,50 @@
-//! A Terraform and OpenTofu provider that runs GPU clusters as code.
+//! The executable: the provider when a CLI starts it, and its subcommands when a person does.
 
-fn main() {}
+mod provider;
+
+use std::process::ExitCode;
+
+use anyhow::anyhow;
+use clap::{CommandFactory, Parser};
+
+/// A Terraform and OpenTofu provider that runs GPU clusters as code.
+///
+/// This is a plugin: `terraform` or `tofu` starts it for a configuration that requires the provider
+/// gpufleet/gpufleet. Run it yourself only for what is listed below.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// Stay up and print the TF_REATTACH_PROVIDERS that makes a CLI use this process (also spelled -debug)
+    #[arg(long)]
+    debug: bool,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    // Go's spelling is the one that every provider's documentation gives.
+    let words =
+        std::env::args_os().map(|word| if word == "-debug" { "--debug".into() } else { word });
+    let outcome = match Arguments::try_parse_from(words) {
+        Ok(arguments) => run(arguments).await,
+        // Not clap's own exit code, 2, which means a finding here.
+        Err(error) => {
+            error.print().map(|()| u8::from(error.use_stderr()).into()).map_err(Into::into)
+        }
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("Error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let served = if arguments.debug {
+        gpufleet_plugin::serve_for_debugging(provider::build(), &provider::SOURCES).await
+    } else if gpufleet_plugin::launched_by_cli() {
+        gpufleet_plugin::serve(provider::build()).await
+    } else {
+        Arguments::command().print_long_help()?;
+        return Ok(ExitCode::FAILURE);
+    };
+    served.map(|()| ExitCode::SUCCESS).map_err(|error| anyhow!(error))
+}

@@ -1,0 +1,247 @@
+//! What a resource can ask of the call that it is serving.
+
+use std::any::Any;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::FutureExt;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tf_provider::{Diagnostic, Diagnostics};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::session::{Checks, Session, lock};
+use crate::{Data, Draft, Problem, Resource, Result, Service, format_duration};
+
+pub(crate) const READ_TIMEOUT: Duration = Duration::from_mins(5);
+
+/// After a stop or a timeout, a request in flight has this long to answer, so that what it made reaches state.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Hiding anything shorter would garble ordinary words and numbers.
+const SHORTEST_SECRET: usize = 6;
+
+/// One look at something that is awaited.
+#[derive(Debug)]
+pub enum Progress<T> {
+    /// It has happened.
+    Done(T),
+    /// Not yet, and why. The last reason is what a timeout reports.
+    Waiting(String),
+}
+
+/// One call from the CLI: its deadline, its warnings, and the state to return if it fails.
+pub struct Context {
+    pub(crate) session: Arc<Session>,
+    started: Instant,
+    call: Mutex<Call>,
+}
+
+#[derive(Default)]
+struct Call {
+    timeout: Option<Duration>,
+    waiting: Option<String>,
+    checkpoint: Option<Data>,
+    private: Vec<u8>,
+    secrets: Vec<String>,
+    diagnostics: Diagnostics,
+}
+
+impl Context {
+    pub(crate) fn new(session: Arc<Session>) -> Self {
+        Self { session, started: Instant::now(), call: Mutex::default() }
+    }
+
+    /// A context outside any call from the CLI, for a subcommand or a unit test.
+    pub fn standalone() -> Self {
+        Self::new(Arc::default())
+    }
+
+    /// Any service of the provider. Fails while its settings are unknown, which a plan hook takes as "skip".
+    pub async fn service<S: Service>(&self) -> Result<Arc<S>> {
+        self.session.service().await
+    }
+
+    /// A service's settings, some of which may be known before it can connect.
+    pub fn settings<S: Service>(&self) -> Draft<S::Settings> {
+        self.session.settings()
+    }
+
+    /// False under `checks = "off"`, when a plan hook need not gather facts.
+    pub fn checks_enabled(&self) -> bool {
+        self.session.checks() != Checks::Off
+    }
+
+    /// Shows a warning, once.
+    pub fn warn(&self, problem: Problem) {
+        let warnings = &mut lock(&self.call).diagnostics.warnings;
+        for diagnostic in problem.into_diagnostics() {
+            if !warnings.contains(&diagnostic) {
+                warnings.push(diagnostic);
+            }
+        }
+    }
+
+    /// Keeps a value out of this call's diagnostics, as is done for every sensitive attribute.
+    pub fn hide(&self, secret: &str) {
+        lock(&self.call).secrets.push(secret.to_owned());
+    }
+
+    /// Records what is true so far. If the call then fails, times out, is stopped or panics, this is the state.
+    pub fn checkpoint<R: Resource>(&self, state: &R) {
+        lock(&self.call).checkpoint = Some(state.encode());
+    }
+
+    /// What the resource stored beside its state with [`set_private`](Self::set_private).
+    pub fn private<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_slice(&lock(&self.call).private).ok()
+    }
+
+    /// Stores a value beside the state. It is not secret, and a change during a refresh counts as drift.
+    pub fn set_private<T: Serialize>(&self, value: &T) -> Result<()> {
+        self.set_private_bytes(serde_json::to_vec(value).map_err(Problem::bug)?);
+        Ok(())
+    }
+
+    /// Remembers what was planned under a key, for the resources that are planned later in this process.
+    pub fn remember<T: Send + 'static>(&self, key: impl Into<String>, value: T) {
+        lock(&self.session.memory::<T>()).insert(key.into(), value);
+    }
+
+    /// What was [remembered](Self::remember) under this key.
+    pub fn recall<T: Clone + Send + 'static>(&self, key: &str) -> Option<T> {
+        lock(&self.session.memory::<T>()).get(key).cloned()
+    }
+
+    /// Everything of this type that was [remembered](Self::remember) under a key that starts with `prefix`.
+    pub fn recall_all<T: Clone + Send + 'static>(&self, prefix: &str) -> Vec<T> {
+        let memory = self.session.memory::<T>();
+        let memory = lock(&memory);
+        let entries =
+            memory.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
+        entries.map(|(_, value)| value.clone()).collect()
+    }
+
+    /// Polls until `look` is done, fails, or the call times out or is stopped.
+    /// `what` completes "waiting for …".
+    pub async fn wait<T, F>(&self, what: &str, mut look: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Progress<T>>>,
+    {
+        let mut pause = Duration::from_millis(50);
+        loop {
+            match look().await? {
+                Progress::Done(value) => return Ok(self.done_waiting(value)),
+                Progress::Waiting(reason) => self.waiting_for(what, &reason),
+            }
+            self.sleep(pause).await?;
+            pause = (pause * 3 / 2).min(Duration::from_secs(5));
+        }
+    }
+
+    /// Notes what a timeout or a stop should report, for a wait that does not use [`wait`](Self::wait).
+    pub fn waiting_for(&self, what: &str, reason: &str) {
+        lock(&self.call).waiting = Some(format!("It was waiting for {what}: {reason}"));
+    }
+
+    /// Ends what [`waiting_for`](Self::waiting_for) noted.
+    pub fn done_waiting<T>(&self, value: T) -> T {
+        lock(&self.call).waiting = None;
+        value
+    }
+
+    /// Sleeps, unless the call times out or is stopped first.
+    pub async fn sleep(&self, duration: Duration) -> Result<()> {
+        self.interruptible(sleep(duration)).await
+    }
+
+    /// Awaits something that is safe to abandon, unless the call times out or is stopped first.
+    pub async fn interruptible<T>(&self, future: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            biased;
+            () = self.interrupted() => Err(self.interruption()),
+            value = future => Ok(value),
+        }
+    }
+
+    /// Runs a resource's own code, so that it ends in time and a panic becomes a diagnostic.
+    pub(crate) async fn guard<T>(
+        &self,
+        timeout: Duration,
+        code: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        lock(&self.call).timeout = Some(timeout);
+        tokio::select! {
+            biased;
+            outcome = AssertUnwindSafe(code).catch_unwind() => outcome.unwrap_or_else(|panic| Err(panicked(&*panic))),
+            () = self.interrupted().then(|()| sleep(GRACE)) => Err(self.interruption()),
+        }
+    }
+
+    fn timeout(&self) -> Duration {
+        lock(&self.call).timeout.unwrap_or(READ_TIMEOUT)
+    }
+
+    async fn interrupted(&self) {
+        tokio::select! {
+            () = self.session.stop.cancelled() => {}
+            () = sleep_until(self.started + self.timeout()) => {}
+        }
+    }
+
+    fn interruption(&self) -> Problem {
+        let waiting = lock(&self.call).waiting.clone();
+        let waiting =
+            waiting.unwrap_or_else(|| "It was waiting for an answer to a request.".to_owned());
+        if self.session.stop.is_cancelled() {
+            return Problem::new("Interrupted", waiting);
+        }
+        Problem::new(format!("Timed out after {}", format_duration(self.timeout())), waiting)
+    }
+
+    pub(crate) fn take_checkpoint(&self) -> Option<Data> {
+        lock(&self.call).checkpoint.take()
+    }
+
+    pub(crate) fn private_bytes(&self) -> Vec<u8> {
+        lock(&self.call).private.clone()
+    }
+
+    pub(crate) fn set_private_bytes(&self, private: Vec<u8>) {
+        lock(&self.call).private = private;
+    }
+
+    pub(crate) fn fail(&self, problem: Problem) {
+        lock(&self.call).diagnostics.errors.extend(problem.into_diagnostics());
+    }
+
+    /// The call's errors and warnings, with every known secret removed.
+    pub(crate) fn take_diagnostics(&self) -> Diagnostics {
+        let mut call = lock(&self.call);
+        let mut diagnostics = std::mem::take(&mut call.diagnostics);
+        let known = call.secrets.iter().chain(&self.session.secrets).map(|secret| secret.trim());
+        let mut secrets: Vec<_> = known.filter(|secret| secret.len() >= SHORTEST_SECRET).collect();
+        // Longest first, since one secret may contain another.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        for Diagnostic { summary, detail, .. } in
+            diagnostics.errors.iter_mut().chain(&mut diagnostics.warnings)
+        {
+            for text in [summary, detail] {
+                *text = secrets
+                    .iter()
+                    .fold(text.to_string(), |text, secret| text.replace(secret, "(hidden)"))
+                    .into();
+            }
+        }
+        diagnostics
+    }
+}
+
+fn panicked(panic: &(dyn Any + Send)) -> Problem {
+    let message = panic
+        .downcast_ref::<&str>()
+        .copied()
+        .or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+    Problem::bug(format!("The provider panicked: {}", message.unwrap_or("no message")))
+}

@@ -1,0 +1,110 @@
+//! What a resource tells its user when something is wrong.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use tf_provider::{AttributePath, Diagnostic};
+
+/// The result of anything whose failure the user will read.
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+/// One or more diagnostics. Returned, they are errors; given to [`Context::warn`](crate::Context::warn), warnings.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl Problem {
+    /// A short summary, then a detail that says what was found and what to do about it.
+    pub fn new(
+        summary: impl Into<Cow<'static, str>>,
+        detail: impl Into<Cow<'static, str>>,
+    ) -> Self {
+        // Not `Diagnostic::new`, which appends a backtrace when RUST_BACKTRACE is set.
+        let (summary, detail) = (summary.into(), detail.into());
+        Self { diagnostics: vec![Diagnostic { summary, detail, attribute: AttributePath::root() }] }
+    }
+
+    /// A value that the configuration got wrong.
+    pub fn invalid(detail: impl fmt::Display) -> Self {
+        Self::new("Invalid value", detail.to_string())
+    }
+
+    /// A fault of the provider's own.
+    pub fn bug(detail: impl fmt::Display) -> Self {
+        Self::new(
+            "Bug in the provider",
+            format!("{detail}\n\nPlease report this to the provider's maintainers."),
+        )
+    }
+
+    /// Points at an attribute. A path that is already set is taken to lie inside it.
+    #[must_use]
+    pub fn at(mut self, path: impl Into<AttributePath>) -> Self {
+        let outer = path.into();
+        for diagnostic in &mut self.diagnostics {
+            diagnostic.attribute.steps.splice(..0, outer.steps.iter().cloned());
+        }
+        self
+    }
+
+    /// Adds a paragraph to the detail.
+    #[must_use]
+    pub fn note(mut self, paragraph: impl fmt::Display) -> Self {
+        for diagnostic in &mut self.diagnostics {
+            diagnostic.detail = format!("{}\n\n{paragraph}", diagnostic.detail).into();
+        }
+        self
+    }
+
+    /// Fails with every problem at once, if there is any.
+    pub fn all(problems: impl IntoIterator<Item = Self>) -> Result<()> {
+        let diagnostics: Vec<_> =
+            problems.into_iter().flat_map(|problem| problem.diagnostics).collect();
+        if diagnostics.is_empty() { Ok(()) } else { Err(Self { diagnostics }) }
+    }
+
+    /// Drops the paths, for a problem that is shown on another block than the one it was found in.
+    pub(crate) fn detached(mut self) -> Self {
+        for diagnostic in &mut self.diagnostics {
+            diagnostic.attribute = AttributePath::root();
+        }
+        self
+    }
+
+    pub(crate) fn into_diagnostics(self) -> Vec<Diagnostic> {
+        self.diagnostics
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, Diagnostic { summary, detail, attribute }) in
+            self.diagnostics.iter().enumerate()
+        {
+            let separator = if index == 0 { "" } else { "\n" };
+            if attribute.steps.is_empty() {
+                write!(formatter, "{separator}{summary}: {detail}")?;
+            } else {
+                write!(formatter, "{separator}{summary} at {attribute}: {detail}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Problem {}
+
+/// Says that `given` is none of `choices`, lists them, and offers the closest.
+pub fn not_one_of(given: &str, choices: &[impl AsRef<str>]) -> String {
+    let quoted: Vec<_> = choices.iter().map(|choice| format!("{:?}", choice.as_ref())).collect();
+    let likeness =
+        |choice: &str| strsim::jaro_winkler(&given.to_lowercase(), &choice.to_lowercase());
+    let closest = choices
+        .iter()
+        .map(|choice| (likeness(choice.as_ref()), choice.as_ref()))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    let hint = closest.map(|(_, choice)| format!(" Did you mean {choice:?}?")).unwrap_or_default();
+    format!("{given:?} is not one of {}.{hint}", quoted.join(", "))
+}

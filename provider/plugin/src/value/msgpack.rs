@@ -1,0 +1,126 @@
+//! The MessagePack encoding in which values travel.
+
+use rmpv::{Value, ValueRef};
+
+use crate::schema::{Attribute, Primitive, Shape};
+use crate::{Data, Decimal, Problem, Result};
+
+/// Reads an object. No bytes at all is null.
+pub fn decode(attributes: &[Attribute], mut bytes: &[u8]) -> Result<Data> {
+    if bytes.is_empty() {
+        return Ok(Data::Null);
+    }
+    let value = rmpv::decode::read_value_ref(&mut bytes).map_err(|error| {
+        Problem::bug(format!("The CLI sent a value that is not MessagePack: {error}"))
+    })?;
+    read_object(attributes, &value)
+}
+
+/// Writes an object, with exactly the declared attributes.
+pub fn encode(attributes: &[Attribute], data: &Data) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    // Writing to a vector cannot fail.
+    let _ = rmpv::encode::write_value(&mut bytes, &write_object(attributes, data));
+    bytes
+}
+
+fn read_object(attributes: &[Attribute], value: &ValueRef<'_>) -> Result<Data> {
+    let ValueRef::Map(entries) = value else { return read_absent(value) };
+    let read_entry = |(key, value): &(ValueRef<'_>, ValueRef<'_>)| {
+        let name = text(key)?;
+        let attribute =
+            attributes.iter().find(|attribute| attribute.name == name).ok_or_else(mismatch)?;
+        let data = read(&attribute.shape, value).map_err(|problem| problem.at(attribute.path()))?;
+        Ok((name.to_owned(), data))
+    };
+    entries.iter().map(read_entry).collect::<Result<_>>().map(Data::Map)
+}
+
+fn read(shape: &Shape, value: &ValueRef<'_>) -> Result<Data> {
+    match (shape, value) {
+        (Shape::Object(attributes), _) => read_object(attributes, value),
+        (Shape::List(element) | Shape::Set(element), ValueRef::Array(values)) => {
+            values.iter().map(|value| read(element, value)).collect::<Result<_>>().map(Data::List)
+        }
+        (Shape::Map(element), ValueRef::Map(entries)) => entries
+            .iter()
+            .map(|(key, value)| Ok((text(key)?.to_owned(), read(element, value)?)))
+            .collect::<Result<_>>()
+            .map(Data::Map),
+        (Shape::Leaf(leaf), _) => read_primitive(leaf.primitive, value),
+        _ => read_absent(value),
+    }
+}
+
+fn read_primitive(primitive: Primitive, value: &ValueRef<'_>) -> Result<Data> {
+    let float = |value| {
+        Decimal::from_f64(value).ok_or_else(|| Problem::invalid("A number must be finite."))
+    };
+    Ok(match (primitive, value) {
+        (Primitive::Bool, ValueRef::Boolean(value)) => Data::Bool(*value),
+        (Primitive::String, ValueRef::String(_)) => Data::String(text(value)?.to_owned()),
+        (Primitive::Number, ValueRef::String(_)) => {
+            Data::Number(text(value)?.parse().map_err(Problem::invalid)?)
+        }
+        (Primitive::Number, ValueRef::F32(value)) => Data::Number(float(f64::from(*value))?),
+        (Primitive::Number, ValueRef::F64(value)) => Data::Number(float(*value)?),
+        (Primitive::Number, ValueRef::Integer(value)) => {
+            let whole = value.as_i64().map(Decimal::from).or(value.as_u64().map(Decimal::from));
+            Data::Number(whole.ok_or_else(mismatch)?)
+        }
+        _ => read_absent(value)?,
+    })
+}
+
+fn read_absent(value: &ValueRef<'_>) -> Result<Data> {
+    match value {
+        ValueRef::Nil => Ok(Data::Null),
+        // Extension 0 is a plain unknown. Extension 12 adds hints about it, which we do not use.
+        ValueRef::Ext(..) => Ok(Data::Unknown),
+        _ => Err(mismatch()),
+    }
+}
+
+fn text<'a>(value: &'a ValueRef<'_>) -> Result<&'a str> {
+    let ValueRef::String(text) = value else { return Err(mismatch()) };
+    text.as_str().ok_or_else(mismatch)
+}
+
+fn mismatch() -> Problem {
+    Problem::bug("The CLI sent a value that does not match the schema.")
+}
+
+fn write_object(attributes: &[Attribute], data: &Data) -> Value {
+    let entry = |attribute: &Attribute| {
+        (attribute.name.into(), write(&attribute.shape, data.get(attribute.name)))
+    };
+    match data {
+        Data::Map(_) => Value::Map(attributes.iter().map(entry).collect()),
+        other => write_primitive(other),
+    }
+}
+
+fn write(shape: &Shape, data: &Data) -> Value {
+    match (shape, data) {
+        (Shape::Object(attributes), _) => write_object(attributes, data),
+        (Shape::List(element) | Shape::Set(element), Data::List(elements)) => {
+            Value::Array(elements.iter().map(|data| write(element, data)).collect())
+        }
+        (Shape::Map(element), Data::Map(entries)) => Value::Map(
+            entries.iter().map(|(key, data)| (key.as_str().into(), write(element, data))).collect(),
+        ),
+        _ => write_primitive(data),
+    }
+}
+
+fn write_primitive(data: &Data) -> Value {
+    match data {
+        Data::Unknown => Value::Ext(0, vec![0]),
+        Data::Bool(value) => (*value).into(),
+        Data::String(text) => text.as_str().into(),
+        Data::Number(number) => {
+            number.to_integer::<i64>().map_or_else(|| number.to_string().into(), Value::from)
+        }
+        Data::Null | Data::List(_) | Data::Map(_) => Value::Nil,
+    }
+}
