@@ -1,4 +1,10 @@
 //! A real Kubernetes control plane on loopback, with stand-ins for what needs hardware.
+//!
+//! etcd, the API server, the controller manager and the scheduler are the real programs. The
+//! kubelet, and the controllers and webhooks of Volcano, KAI and Kueue, are stand-ins in this
+//! process: no container runs and no queue is enforced.
+//!
+//! The interface is synchronous and made for tests, so it panics on a surprise.
 #![allow(
     clippy::expect_used,
     clippy::panic,
@@ -6,8 +12,34 @@
     reason = "a panic is how a test fails"
 )]
 
+mod api;
+mod connection;
+mod control_plane;
+mod crds;
+mod fleet;
+mod node;
+mod object;
 mod paths;
+mod proxy;
+mod quantity;
+mod runtime;
+mod sandbox;
+mod schedulers;
+mod stand_ins;
 mod testing;
+mod tls;
 
+pub use api::{Api, Reply};
+pub use connection::{Connection, User};
+pub use node::Node;
 pub use paths::{repository_root, tool, upstream};
+pub use proxy::{Answer, Proxy, Request};
+pub use sandbox::Sandbox;
+pub use schedulers::{
+    CLUSTER_QUEUES, COHORTS, KAI_QUEUES, RESOURCE_FLAVORS, Scheduler, VOLCANO_CONFIG,
+    VOLCANO_QUEUES, local_queues,
+};
+pub use stand_ins::HANDS_OFF;
+pub use stand_ins::kubelet::image;
 pub use testing::{eventually, unique};
+pub use tls::Identity;

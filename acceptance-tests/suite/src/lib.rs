@@ -4,7 +4,7 @@
 //! and panics with the CLI's whole output when something other than the expected happens.
 //!
 //! ```text
-//! let stack = Stack::new(Cli::Tofu, Sandbox::shared().provider_block());
+//! let stack = Stack::new(Cli::Tofu, Sandbox::shared().provider_block(r#"scheduler = "volcano""#));
 //! stack.apply(quota(8)); // also proves that the next plan is empty
 //! stack.plan(quota(16)).assert_action("gpufleet_quota.q", Action::Update).apply();
 //! stack.validate_error(quota(-1)).assert_error_at("limit", "negative");

@@ -1,0 +1,171 @@
+//! Admission webhooks that the real API server calls over TLS.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use axum::body::{Body, to_bytes};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hyper::body::Incoming;
+use hyper::header::CONTENT_TYPE;
+use hyper::{Request, Response};
+use serde_json::{Value, json};
+
+use crate::object::Object;
+use crate::tls::{Authority, Server};
+use crate::{Api, eventually};
+
+/// A request under review. `new` is null on deletion, and `old` on creation.
+pub(crate) struct Review<'a> {
+    pub(crate) api: &'a Api,
+    pub(crate) new: &'a Value,
+    pub(crate) old: &'a Value,
+}
+
+/// An error is the message of a refusal.
+pub(crate) type Verdict = Result<(), String>;
+
+pub(crate) enum Action {
+    /// Returns the object as it should be stored.
+    Mutate(fn(&Review) -> Value),
+    /// Refuses with the given HTTP status.
+    Validate(u16, Box<dyn Fn(&Review) -> Verdict + Send + Sync>),
+}
+
+pub(crate) struct Webhook {
+    pub(crate) name: &'static str,
+    /// As in `/apis/GROUP/VERSION/PLURAL`.
+    pub(crate) collection: &'static str,
+    pub(crate) operations: &'static [&'static str],
+    pub(crate) action: Action,
+}
+
+#[derive(Default)]
+struct Registry {
+    webhooks: HashMap<&'static str, Arc<Webhook>>,
+    called: HashSet<&'static str>,
+}
+
+pub(crate) struct Admission {
+    api: Api,
+    ca_bundle: String,
+    registry: Arc<Mutex<Registry>>,
+    server: Server,
+}
+
+impl Admission {
+    pub(super) fn start(api: &Api, authority: &Authority) -> Result<Self> {
+        let registry = Arc::<Mutex<Registry>>::default();
+        let server = Server::start(authority, {
+            let (api, registry) = (api.clone(), registry.clone());
+            move |request| handle(api.clone(), registry.clone(), request)
+        })?;
+        Ok(Self {
+            api: api.clone(),
+            ca_bundle: BASE64_STANDARD.encode(authority.pem()),
+            registry,
+            server,
+        })
+    }
+
+    /// Registers the webhooks, and waits until they are in force: until a dry run that creates
+    /// `probe` in `collection` reaches all those of that collection.
+    pub(crate) fn register(
+        &self,
+        name: &str,
+        webhooks: Vec<Webhook>,
+        collection: &str,
+        probe: Value,
+    ) -> Result<()> {
+        let awaited: HashSet<_> =
+            webhooks.iter().filter(|it| it.collection == collection).map(|it| it.name).collect();
+        let (mut mutating, mut validating) = (Vec::new(), Vec::new());
+        for webhook in webhooks {
+            let list = if matches!(webhook.action, Action::Mutate(_)) {
+                &mut mutating
+            } else {
+                &mut validating
+            };
+            list.push(self.describe(&webhook));
+            self.registry.lock().unwrap().webhooks.insert(webhook.name, Arc::new(webhook));
+        }
+        for (kind, webhooks) in [
+            ("MutatingWebhookConfiguration", mutating),
+            ("ValidatingWebhookConfiguration", validating),
+        ] {
+            let path =
+                format!("/apis/admissionregistration.k8s.io/v1/{}s/{name}", kind.to_lowercase());
+            let object = json!({ "apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "webhooks": webhooks });
+            self.api.try_request("APPLY", &path, object)?.success()?;
+        }
+        eventually(&format!("the webhooks of {name} are in force"), || {
+            self.api.request("APPLY", &format!("{collection}/probe?dryRun=All"), probe.clone());
+            self.registry.lock().unwrap().called.is_superset(&awaited)
+        });
+        Ok(())
+    }
+
+    fn describe(&self, webhook: &Webhook) -> Value {
+        let path: Vec<_> = webhook.collection.split('/').collect();
+        json!({
+            "name": webhook.name,
+            "clientConfig": { "url": format!("{}/{}", self.server.url, webhook.name), "caBundle": self.ca_bundle },
+            "rules": [{
+                "apiGroups": [path[2]], "apiVersions": [path[3]], "resources": [path[4]], "operations": webhook.operations,
+            }],
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "timeoutSeconds": 30,
+        })
+    }
+}
+
+async fn handle(
+    api: Api,
+    registry: Arc<Mutex<Registry>>,
+    request: Request<Incoming>,
+) -> Result<Response<Body>> {
+    let webhook = {
+        let mut registry = registry.lock().unwrap();
+        let webhook =
+            registry.webhooks.get(&request.uri().path()[1..]).context("no such webhook")?.clone();
+        registry.called.insert(webhook.name);
+        webhook
+    };
+    let review: Value =
+        serde_json::from_slice(&to_bytes(Body::new(request.into_body()), usize::MAX).await?)?;
+    let response =
+        tokio::task::spawn_blocking(move || respond(&api, &webhook, &review["request"])).await?;
+    let review = json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response });
+    Ok(Response::builder()
+        .header(CONTENT_TYPE, "application/json")
+        .body(review.to_string().into())?)
+}
+
+fn respond(api: &Api, webhook: &Webhook, request: &Value) -> Value {
+    let review = Review { api, new: &request["object"], old: &request["oldObject"] };
+    let mut response = json!({ "uid": request.text("/uid"), "allowed": true });
+    match &webhook.action {
+        Action::Mutate(mutate) => {
+            let mutated = mutate(&review);
+            let changed =
+                ["metadata", "spec"].into_iter().filter(|part| mutated[part] != review.new[part]);
+            let patch: Value =
+                changed.map(|part| json!({ "op": "add", "path": format!("/{part}"), "value": mutated[part] })).collect();
+            response["patchType"] = "JSONPatch".into();
+            response["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
+        }
+        Action::Validate(code, validate) => {
+            if let Err(message) = validate(&review) {
+                response["allowed"] = false.into();
+                response["status"] = json!({ "code": code, "message": message });
+            }
+        }
+    }
+    response
+}
+
+/// A refusal in the form of Kubernetes' field errors, unless `holds`.
+pub(crate) fn require(holds: bool, field: &str, value: &str, rule: &str) -> Verdict {
+    if holds { Ok(()) } else { Err(format!("{field}: Invalid value: {value:?}: {rule}")) }
+}
