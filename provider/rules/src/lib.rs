@@ -4,6 +4,9 @@
 
 #![warn(missing_docs)]
 
+pub mod gpu;
+pub mod inventory;
+mod json;
 pub mod names;
 mod problem;
 pub mod quantity;
