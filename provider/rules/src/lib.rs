@@ -10,6 +10,7 @@ mod json;
 pub mod names;
 mod problem;
 pub mod quantity;
+pub mod quota;
 mod scheduler;
 mod subject;
 pub mod version;

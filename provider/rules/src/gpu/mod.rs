@@ -15,6 +15,7 @@ mod validate;
 use std::{fmt, str::FromStr};
 
 pub use pod::PodGpu;
+pub(crate) use pod::kai_gpus;
 pub use system::System;
 
 use crate::{Attribute, Quantity, Scheduler, names::choose};

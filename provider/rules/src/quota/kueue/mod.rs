@@ -1,0 +1,179 @@
+mod read;
+
+use std::collections::BTreeSet;
+
+pub(super) use read::read;
+use serde_json::{Value, json};
+
+use super::{Kind, Object, Quota, Role, Share, amount, validate::Refusals};
+use crate::{Quantity, gpu::NVIDIA};
+
+/// The ResourceFlavor of quotas that name no node group. It selects no nodes, so it means any.
+pub const ANY_FLAVOR: &str = "gpufleet-any";
+
+/// Kueue holds back a pod that requests anything its queue does not cover, so these always are.
+const ALWAYS_COVERED: [&str; 3] = ["cpu", "memory", NVIDIA];
+const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
+
+/// A version of Kueue's API.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum KueueVersion {
+    /// All that Kueue serves before 0.15.
+    V1Beta1,
+    /// Preferred wherever it is served.
+    #[default]
+    V1Beta2,
+}
+
+impl KueueVersion {
+    /// The `apiVersion` of its objects.
+    pub const fn api_version(self) -> &'static str {
+        match self {
+            Self::V1Beta1 => "kueue.x-k8s.io/v1beta1",
+            Self::V1Beta2 => "kueue.x-k8s.io/v1beta2",
+        }
+    }
+
+    const fn cohort_pointer(self) -> &'static str {
+        match self {
+            Self::V1Beta1 => "/cohort",
+            Self::V1Beta2 => "/cohortName",
+        }
+    }
+}
+
+/// Kueue has no "unlimited". These are beyond any cluster, and a cohort's sum stays within 64 bits.
+fn unlimited(resource: &str) -> Quantity {
+    match resource {
+        "memory" | "ephemeral-storage" => Quantity::whole(4 << 50),
+        _ => Quantity::whole(1_000_000_000),
+    }
+}
+
+impl Quota {
+    /// The resources that its ClusterQueue covers.
+    pub(crate) fn covered(&self) -> BTreeSet<&str> {
+        self.resources().into_iter().chain(ALWAYS_COVERED).collect()
+    }
+}
+
+pub(super) fn check(quota: &Quota, refuse: &mut Refusals) {
+    refuse.when(
+        quota.priority.is_some(),
+        "priority",
+        "Kueue ranks workloads, not queues. Use weight, or priority_class on the functions.",
+    );
+    refuse.when(
+        quota.reclaimable == Some(false),
+        "reclaimable",
+        "Under Kueue the lender decides whether to take back a loan. Raise guaranteed instead.",
+    );
+    if quota.kind == Kind::Parent {
+        let amounts = quota.own_share().maps().map(|(name, amounts)| (name, !amounts.is_empty()));
+        let places =
+            [("pools", !quota.pools.is_empty()), ("node_group", quota.node_group.is_some())];
+        for (name, set) in amounts.into_iter().chain(places) {
+            let detail = format!(
+                "A parent is a Kueue Cohort, whose quota would add to its children's and not bound \
+                 them. Set {name} on the children."
+            );
+            refuse.when(set, name, &detail);
+        }
+        return;
+    }
+    for share in quota.shares() {
+        let own = share.resources();
+        for device in quota.resources().difference(&own).filter(|name| name.contains('/')) {
+            let detail = format!(
+                "Another pool names {device} and this one does not, so Kueue could send pods that \
+                 need it here. Give it a limit in this pool, even 0."
+            );
+            refuse.add(share.at.name("limit"), detail);
+        }
+        if quota.parent.is_none() {
+            check_lone(&share, refuse);
+        }
+    }
+}
+
+/// Outside a cohort a queue has one figure for each resource, which it neither lends nor exceeds.
+fn check_lone(share: &Share, refuse: &mut Refusals) {
+    if !share.reserved.is_empty() {
+        refuse.add(
+            share.at.name("reserved"),
+            "A Kueue queue with no parent lends nothing. Remove reserved, or set parent.",
+        );
+    }
+    for resource in share.resources() {
+        let guaranteed = amount(share.guaranteed, resource);
+        if let Some(figure) = guaranteed.filter(|_| guaranteed != amount(share.limit, resource)) {
+            let limit = share.attribute("limit", resource);
+            let detail = format!(
+                "A Kueue queue can go beyond its guarantee only by borrowing from others under the \
+                 same parent. Set parent, or set {limit} to {figure} too."
+            );
+            refuse.add(share.attribute("guaranteed", resource), detail);
+        }
+    }
+}
+
+pub(super) fn objects(name: &str, quota: &Quota, version: KueueVersion) -> Vec<Object> {
+    let new =
+        |kind, plural, name, spec| Object::new([version.api_version(), kind, plural], name, spec);
+    let fair_sharing = json!({ "weight": quota.weight });
+    let default_weight = ("/fairSharing/weight", json!(1));
+    if quota.kind == Kind::Parent {
+        let spec = json!({ "parentName": quota.parent, "fairSharing": fair_sharing });
+        let optional = [("/parentName", json!("")), ("/resourceGroups", json!([])), default_weight];
+        return vec![new("Cohort", "cohorts", name, spec).optional(optional)];
+    }
+
+    let (shares, covered) = (quota.shares(), quota.covered());
+    let flavors: Vec<_> = shares.iter().map(|share| flavor_quotas(share, &covered)).collect();
+    let spec = json!({
+        version.cohort_pointer().trim_start_matches('/'): quota.parent,
+        "resourceGroups": [{ "coveredResources": covered, "flavors": flavors }],
+        "fairSharing": fair_sharing,
+        // Kueue's default is never to take back what was lent.
+        "preemption": { "reclaimWithinCohort": quota.parent.as_ref().map(|_| "Any") },
+    });
+    let mut queue = new("ClusterQueue", "clusterqueues", name, spec).optional([
+        (version.cohort_pointer(), json!("")),
+        ("/namespaceSelector", json!({})),
+        default_weight,
+    ]);
+    // An empty selector admits every namespace, and none admits no namespace.
+    queue.spec["namespaceSelector"] = namespace_selector(quota.project.as_deref());
+
+    let any_flavor = shares.iter().any(|share| share.place.is_none()).then(|| Object {
+        role: Role::SharedFlavor,
+        ..new("ResourceFlavor", "resourceflavors", ANY_FLAVOR, json!({}))
+    });
+    let local_queue = quota.project.as_ref().map(|project| Object {
+        role: Role::LocalQueue,
+        namespace: Some(project.clone()),
+        ..new("LocalQueue", "localqueues", name, json!({ "clusterQueue": name }))
+    });
+    any_flavor.into_iter().chain([queue]).chain(local_queue).collect()
+}
+
+fn namespace_selector(project: Option<&str>) -> Value {
+    project.map_or(json!({}), |project| json!({ "matchLabels": { NAMESPACE_LABEL: project } }))
+}
+
+fn flavor_quotas(share: &Share, covered: &BTreeSet<&str>) -> Value {
+    let resources = covered.iter().map(|resource| {
+        let nominal = match share.guarantee(resource) {
+            Quantity::MAX => unlimited(resource),
+            figure => figure,
+        };
+        let limit = amount(share.limit, resource).filter(|_| share.has_parent);
+        json!({
+            "name": resource,
+            "nominalQuota": nominal,
+            "borrowingLimit": limit.map(|limit| limit - nominal),
+            "lendingLimit": amount(share.reserved, resource).map(|reserved| nominal - reserved),
+        })
+    });
+    json!({ "name": share.place.unwrap_or(ANY_FLAVOR), "resources": resources.collect::<Vec<_>>() })
+}

@@ -1,0 +1,195 @@
+use std::{collections::BTreeSet, fmt, str::FromStr};
+
+use crate::{Amounts, Attribute, Quantity, gpu::NVIDIA, names::choose};
+
+/// A quota as it is configured. An empty map is an unset one, and keys are as the user wrote them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Quota {
+    /// The ceiling. A missing key means none.
+    pub limit: Amounts,
+    /// Lent while idle, and taken back on demand. Where a scheduler needs a figure, a missing key
+    /// means the limit, except for a device under a `parent`, of which nothing is then guaranteed.
+    pub guaranteed: Amounts,
+    /// Never lent.
+    pub reserved: Amounts,
+    /// Where the amounts above apply.
+    pub node_group: Option<String>,
+    /// Amounts by place, in order of preference, instead of all the above.
+    pub pools: Vec<Pool>,
+    /// Whether it takes work or has children.
+    pub kind: Kind,
+    /// The quota above it.
+    pub parent: Option<String>,
+    /// The namespace that uses it.
+    pub project: Option<String>,
+    /// Its share of what is idle, relative to its siblings.
+    pub weight: Option<Quantity>,
+    /// Higher is served first.
+    pub priority: Option<i32>,
+    /// Whether others may take back what it uses beyond its share.
+    pub reclaimable: Option<bool>,
+    /// Whether to write a ResourceQuota as well, for pods that bypass the queue.
+    pub cap_namespace: bool,
+}
+
+/// The amounts of a quota in one place.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pool {
+    /// A node group, whose ResourceFlavor has its name.
+    pub node_group: Option<String>,
+    /// A ResourceFlavor that something else made.
+    pub flavor: Option<String>,
+    /// As [`Quota::limit`].
+    pub limit: Amounts,
+    /// As [`Quota::guaranteed`].
+    pub guaranteed: Amounts,
+    /// As [`Quota::reserved`].
+    pub reserved: Amounts,
+}
+
+/// A quota's place in the hierarchy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    /// It takes work.
+    #[default]
+    Queue,
+    /// It has other quotas below it.
+    Parent,
+}
+
+impl Kind {
+    /// The name in a configuration.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Queue => "queue",
+            Self::Parent => "parent",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl FromStr for Kind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        choose(text, "a kind of quota", &[Self::Queue, Self::Parent], Self::as_str)
+    }
+}
+
+/// The resource that a key of a quota's map stands for.
+pub fn resource_of(key: &str) -> &str {
+    if key == "gpu" { NVIDIA } else { key }
+}
+
+/// The shortest key for a resource.
+pub fn short_key(resource: &str) -> &str {
+    if resource == NVIDIA { "gpu" } else { resource }
+}
+
+/// A resource's amount, under either spelling of its key.
+pub(crate) fn amount(amounts: &Amounts, resource: &str) -> Option<Quantity> {
+    amounts.get(resource).or_else(|| amounts.get(short_key(resource))).copied()
+}
+
+/// The key that a map has, or would have, for a resource.
+pub(super) fn key_in<'a>(amounts: &Amounts, resource: &'a str) -> &'a str {
+    if amounts.contains_key(resource) { resource } else { short_key(resource) }
+}
+
+pub(super) fn by_resource(amounts: &Amounts) -> Amounts {
+    amounts.iter().map(|(key, amount)| (resource_of(key).to_owned(), *amount)).collect()
+}
+
+/// One set of amounts, whether it is a pool's or the quota's own.
+#[derive(Clone, Debug)]
+pub(crate) struct Share<'a> {
+    pub at: Attribute,
+    /// The node group or flavor.
+    pub place: Option<&'a str>,
+    pub limit: &'a Amounts,
+    pub guaranteed: &'a Amounts,
+    pub reserved: &'a Amounts,
+    pub has_parent: bool,
+}
+
+impl Quota {
+    pub(crate) fn own_share(&self) -> Share<'_> {
+        Share {
+            at: Attribute::default(),
+            place: self.node_group.as_deref(),
+            limit: &self.limit,
+            guaranteed: &self.guaranteed,
+            reserved: &self.reserved,
+            has_parent: self.parent.is_some(),
+        }
+    }
+
+    /// The pools, or else the quota's own amounts.
+    pub(crate) fn shares(&self) -> Vec<Share<'_>> {
+        if self.pools.is_empty() {
+            return vec![self.own_share()];
+        }
+        let pools = self.pools.iter().enumerate().map(|(index, pool)| Share {
+            at: Attribute::new("pools").index(index),
+            place: pool.node_group.as_deref().or(pool.flavor.as_deref()),
+            limit: &pool.limit,
+            guaranteed: &pool.guaranteed,
+            reserved: &pool.reserved,
+            has_parent: self.parent.is_some(),
+        });
+        pools.collect()
+    }
+
+    /// Every resource that the quota names.
+    pub fn resources(&self) -> BTreeSet<&str> {
+        self.shares().iter().flat_map(Share::resources).collect()
+    }
+
+    /// The ceiling on a resource over all pools, if there is one.
+    pub fn total_limit(&self, resource: &str) -> Option<Quantity> {
+        self.shares().iter().map(|share| amount(share.limit, resource)).sum()
+    }
+}
+
+impl<'a> Share<'a> {
+    pub fn maps(&self) -> [(&'static str, &'a Amounts); 3] {
+        [("limit", self.limit), ("guaranteed", self.guaranteed), ("reserved", self.reserved)]
+    }
+
+    /// Every amount, with its attribute and its resource.
+    pub fn entries(&self) -> impl Iterator<Item = (Attribute, &'a str, Quantity)> {
+        self.maps().into_iter().flat_map(move |(name, amounts)| {
+            amounts.iter().map(move |(key, n)| (self.at.name(name).key(key), resource_of(key), *n))
+        })
+    }
+
+    pub fn resources(&self) -> BTreeSet<&'a str> {
+        self.entries().map(|(_, resource, _)| resource).collect()
+    }
+
+    /// The attribute that holds, or would hold, a resource in one of the three maps.
+    pub fn attribute(&self, map: &'static str, resource: &str) -> Attribute {
+        let amounts = self.maps().into_iter().find(|(name, _)| *name == map);
+        self.at.name(map).key(amounts.map_or(resource, |(_, amounts)| key_in(amounts, resource)))
+    }
+
+    /// The guarantee for a scheduler that needs a figure; [`Quantity::MAX`] is unlimited.
+    pub fn guarantee(&self, resource: &str) -> Quantity {
+        amount(self.guaranteed, resource).unwrap_or_else(|| self.default_guarantee(resource))
+    }
+
+    /// Siblings compete for their parent's devices, so none is guaranteed unasked. CPU and memory
+    /// stay guaranteed, since otherwise they would hold back work that its GPUs allow.
+    pub fn default_guarantee(&self, resource: &str) -> Quantity {
+        if self.has_parent && resource.contains('/') {
+            amount(self.reserved, resource).unwrap_or_default()
+        } else {
+            amount(self.limit, resource).unwrap_or(Quantity::MAX)
+        }
+    }
+}

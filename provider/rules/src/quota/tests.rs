@@ -1,0 +1,279 @@
+use proptest::{collection::vec, option, prelude::*, sample::select};
+use serde_json::{Value, json};
+
+use super::{Backend::*, *};
+use crate::{
+    Quantity,
+    gpu::NVIDIA,
+    testing::{amounts, places, q, seeded},
+};
+
+pub const KUEUE: Backend = Kueue(KueueVersion::V1Beta2);
+const BACKENDS: [Backend; 5] = [Volcano, Kai, KUEUE, Kueue(KueueVersion::V1Beta1), Native];
+
+/// A quota from pairs such as `limit.gpu=8 parent=org`.
+pub fn quota(text: &str) -> Quota {
+    let mut quota = Quota::default();
+    for (name, value) in text.split_whitespace().map(|pair| pair.split_once('=').unwrap()) {
+        match name.split_once('.').unwrap_or((name, "")) {
+            ("limit", key) => _ = quota.limit.insert(key.into(), q(value)),
+            ("guaranteed", key) => _ = quota.guaranteed.insert(key.into(), q(value)),
+            ("reserved", key) => _ = quota.reserved.insert(key.into(), q(value)),
+            ("parent", _) => quota.parent = Some(value.into()),
+            ("project", _) => quota.project = Some(value.into()),
+            ("node_group", _) => quota.node_group = Some(value.into()),
+            ("kind", _) => quota.kind = value.parse().unwrap(),
+            ("weight", _) => quota.weight = Some(q(value)),
+            ("priority", _) => quota.priority = value.parse().ok(),
+            ("reclaimable", _) => quota.reclaimable = value.parse().ok(),
+            ("cap_namespace", _) => quota.cap_namespace = true,
+            _ => panic!("no attribute {name}"),
+        }
+    }
+    quota
+}
+
+fn main_object(quota: &Quota, backend: Backend) -> Object {
+    quota.objects("a", backend).unwrap().into_iter().find(|o| o.role == Role::Main).unwrap()
+}
+
+/// Reads the objects after the server has filled in its defaults.
+fn read_back(objects: &[Object], backend: Backend, prior: Option<&Quota>) -> Reading {
+    let find = |role| objects.iter().find(|object| object.role == role).map(Object::to_json);
+    let mut main: Value = find(Role::Main).unwrap().to_string().parse().unwrap();
+    let defaults = json!({ "parent": "root", "weight": 1, "reclaimable": true });
+    for (key, value) in defaults.as_object().unwrap().iter().filter(|_| backend == Volcano) {
+        main["spec"].as_object_mut().unwrap().entry(key).or_insert(value.clone());
+    }
+    let (local_queue, cap) = (find(Role::LocalQueue), find(Role::Cap));
+    Quota::read(
+        backend,
+        Live { main: &main, local_queue: local_queue.as_ref(), cap: cap.as_ref() },
+        prior,
+    )
+}
+
+#[test]
+fn a_limit_alone_admits_work_everywhere() {
+    let quota = quota("project=p limit.gpu=16 limit.memory=16Gi");
+    let spec = |backend| main_object(&quota, backend).spec;
+    assert_eq!(spec(Volcano), json!({ "capability": { NVIDIA: "16", "memory": "16Gi" } }));
+    assert_eq!(
+        spec(Native),
+        json!({ "hard": { "requests.nvidia.com/gpu": "16", "requests.memory": "16Gi" } })
+    );
+    let both = |n: Value| json!({ "quota": n, "limit": n, "overQuotaWeight": 1 });
+    assert_eq!(
+        spec(Kai)["resources"],
+        json!({ "gpu": both(json!(16)), "cpu": both(json!(-1)), "memory": both(json!(17179.869184)) })
+    );
+    let nominal = |name, n| json!({ "name": name, "nominalQuota": n });
+    let resources = [nominal("cpu", "1G"), nominal("memory", "16Gi"), nominal(NVIDIA, "16")];
+    assert_eq!(
+        spec(KUEUE),
+        json!({
+            "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": "p" } },
+            "resourceGroups": [{
+                "coveredResources": ["cpu", "memory", NVIDIA],
+                "flavors": [{ "name": ANY_FLAVOR, "resources": resources }],
+            }],
+        })
+    );
+}
+
+#[test]
+fn kueue_borrows_and_lends_the_differences() {
+    let quota = quota("parent=org limit.gpu=16 guaranteed.gpu=10 reserved.gpu=3");
+    let spec = main_object(&quota, KUEUE).spec;
+    assert_eq!(
+        spec["resourceGroups"][0]["flavors"][0]["resources"][2],
+        json!({ "name": NVIDIA, "nominalQuota": "10", "borrowingLimit": "6", "lendingLimit": "7" })
+    );
+    assert_eq!(spec["preemption"]["reclaimWithinCohort"], "Any");
+    assert_eq!((&spec["cohortName"], &spec["namespaceSelector"]), (&json!("org"), &json!({})));
+    assert_eq!(main_object(&quota, Kueue(KueueVersion::V1Beta1)).spec["cohort"], "org");
+}
+
+#[test]
+fn refusals_are_at_their_attribute() {
+    for (text, backend, attribute) in [
+        ("limit.gpu=8 guaranteed.nvidia.com/gpu=9", Kai, r#"guaranteed["nvidia.com/gpu"]"#),
+        ("limit.cpu=8 reserved.cpu=9", Volcano, "reserved.cpu"),
+        ("limit.gpu=8 limit.nvidia.com/gpu=8", Volcano, "limit.gpu"),
+        ("limit.gpus=8", Volcano, "limit.gpus"),
+        ("limit.gpu=8 cap_namespace=true", Volcano, "cap_namespace"),
+        ("parent=a", Volcano, "parent"),
+        ("limit.gpu=0.5", Volcano, "limit.gpu"),
+        ("limit.cpu=0", Volcano, "limit.cpu"),
+        ("weight=0.5", Volcano, "weight"),
+        ("reserved.gpu=1", Kai, "reserved"),
+        ("limit.rdma/ib=1", Kai, r#"limit["rdma/ib"]"#),
+        ("limit.gpu=8 guaranteed.gpu=4", KUEUE, "guaranteed.gpu"),
+        ("kind=parent limit.gpu=8", KUEUE, "limit"),
+        ("priority=1", KUEUE, "priority"),
+        ("limit.gpu=8", Native, "project"),
+        ("project=p guaranteed.gpu=8", Native, "guaranteed"),
+    ] {
+        assert_eq!(places(&quota(text).objects("a", backend).unwrap_err()), [attribute], "{text}");
+    }
+}
+
+#[test]
+fn a_changed_limit_does_not_show_as_a_changed_guarantee() {
+    let prior = quota("limit.gpu=16");
+    let mut live = main_object(&prior, Kai).to_json();
+    live["spec"]["resources"]["gpu"]["limit"] = json!(32.0);
+    assert_eq!(Quota::read(Kai, (&live).into(), Some(&prior)).quota, quota("limit.gpu=32"));
+    live["spec"]["resources"]["cpu"] = json!({ "overQuotaWeight": 1 });
+    assert_eq!(
+        Quota::read(Kai, (&live).into(), Some(&prior)).quota,
+        quota("limit.gpu=32 limit.cpu=0")
+    );
+}
+
+#[test]
+fn what_no_attribute_shows_is_drift() {
+    let prior = quota("project=p parent=org limit.gpu=8 cap_namespace=true");
+    let mut objects = prior.objects("a", KUEUE).unwrap();
+    objects.retain(|object| object.role != Role::LocalQueue);
+    objects[1].spec["preemption"]["reclaimWithinCohort"] = json!("Never");
+    objects[2].spec["hard"] = json!({});
+    let reading = read_back(&objects, KUEUE, Some(&prior));
+    assert_eq!((reading.quota, reading.drift.len()), (prior, 3));
+}
+
+#[test]
+fn settings_that_apply_would_leave_behind_are_removed() {
+    let quota = quota("project=p limit.gpu=8");
+    let patch =
+        |backend, spec| main_object(&quota, backend).removal_patch(&json!({ "spec": spec }));
+    assert_eq!(
+        patch(Volcano, json!({ "capability": { NVIDIA: 4 }, "parent": "root", "weight": 1 })),
+        None
+    );
+    assert_eq!(
+        patch(Volcano, json!({ "capability": { "cpu": 4 }, "weight": 3 })),
+        Some(json!({ "spec": { "capability": { NVIDIA: "8", "cpu": null }, "weight": null } }))
+    );
+    assert_eq!(
+        patch(Native, json!({ "hard": { "requests.cpu": "1", "services": "5" } })),
+        Some(
+            json!({ "spec": { "hard": { "requests.nvidia.com/gpu": "8", "requests.cpu": null } } })
+        )
+    );
+}
+
+#[test]
+fn each_backend_reports_its_use() {
+    let flavor = json!({ "resources": [{ "name": NVIDIA, "total": "2" }] });
+    let active = json!([{ "type": "Active", "status": "True" }]);
+    for (backend, status) in [
+        (Volcano, json!({ "state": "Open", "allocated": { NVIDIA: "4", "cpu": "0" } })),
+        (Kai, json!({ "allocated": { NVIDIA: "1", "nvidia.com/mig-3g.20gb": "1" } })),
+        (KUEUE, json!({ "conditions": active, "flavorsUsage": [flavor, flavor] })),
+        (Native, json!({ "used": { "requests.nvidia.com/gpu": "4", "services": "1" } })),
+    ] {
+        let status = Status::read(backend, &json!({ "status": status }));
+        assert_eq!((status.ready, status.used), (true, amounts(&[(NVIDIA, "4")])));
+    }
+    assert!(!Status::read(Volcano, &json!({})).ready && !Status::read(KUEUE, &json!({})).ready);
+}
+
+/// Amounts in which the limit is at least the guarantee, and that at least the reserve.
+fn pools() -> impl Strategy<Value = Pool> {
+    let keys = select(vec![
+        ("gpu", "1"),
+        (NVIDIA, "1"),
+        ("cpu", "0.5"),
+        ("memory", "1.1Ti"),
+        ("a.io/b", "1"),
+    ]);
+    let steps =
+        (option::weighted(0.8, 0..3_u64), option::of(0..3_u64), option::weighted(0.2, 0..3_u64));
+    vec((keys, steps), 0..3).prop_map(|entries| {
+        let mut pool = Pool::default();
+        for ((key, unit), (limit, guaranteed, reserved)) in entries {
+            let mut sum = Quantity::ZERO;
+            let maps = [&mut pool.reserved, &mut pool.guaranteed, &mut pool.limit];
+            for (map, step) in maps.into_iter().zip([reserved, guaranteed, limit]) {
+                sum += q(unit) * step.unwrap_or(0);
+                map.extend(step.map(|_| (key.to_owned(), sum)));
+            }
+        }
+        pool
+    })
+}
+
+fn quotas(backend: Backend) -> impl Strategy<Value = Quota> {
+    let settings = vec![
+        "parent=org",
+        "parent=root",
+        "project=p",
+        "project=p",
+        "node_group=g",
+        "kind=parent",
+        "weight=1",
+        "weight=3",
+        "priority=0",
+        "priority=100",
+        "reclaimable=true",
+        "reclaimable=false",
+        "cap_namespace=true project=p",
+    ];
+    (vec(select(settings), 0..4), pools(), option::weighted(0.3, pools()))
+        .prop_map(|(settings, first, second)| {
+            let base = quota(&settings.join(" "));
+            let Some(second) = second else {
+                let Pool { limit, guaranteed, reserved, .. } = first;
+                return Quota { limit, guaranteed, reserved, ..base };
+            };
+            let first = Pool { node_group: Some("g".into()), ..first };
+            Quota { pools: vec![first, Pool { flavor: Some("f".into()), ..second }], ..base }
+        })
+        .prop_filter("expressible", move |quota| quota.objects("a", backend).is_ok())
+}
+
+fn cases() -> impl Strategy<Value = (Backend, Quota, Quota)> {
+    select(BACKENDS.to_vec())
+        .prop_flat_map(|backend| (Just(backend), quotas(backend), quotas(backend)))
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn what_is_written_reads_back_as_it_was_declared((backend, quota, _) in cases()) {
+        let reading = read_back(&quota.objects("a", backend).unwrap(), backend, Some(&quota));
+        prop_assert_eq!(reading, Reading { quota, drift: vec![] });
+    }
+
+    #[test]
+    fn an_import_is_valid_and_means_the_same((backend, quota, _) in cases()) {
+        let known = Quota { project: quota.project.clone(), ..Quota::default() };
+        let imported = read_back(&quota.objects("a", backend).unwrap(), backend, Some(&known));
+        prop_assert_eq!(imported.drift.len(), 0);
+        prop_assert_eq!(meaning(&imported.quota, backend), meaning(&quota, backend));
+    }
+
+    #[test]
+    fn any_change_of_meaning_shows((backend, prior, other) in cases()) {
+        let reading = read_back(&other.objects("a", backend).unwrap(), backend, Some(&prior));
+        if meaning(&prior, backend) != meaning(&other, backend) {
+            prop_assert_ne!(reading, Reading { quota: prior, drift: vec![] });
+        }
+    }
+}
+
+/// The main object's `spec`, without what says the same as its absence.
+fn meaning(quota: &Quota, backend: Backend) -> Value {
+    let Object { mut spec, optional, .. } = main_object(quota, backend);
+    if let Some(deserved) = spec.get_mut("deserved").and_then(Value::as_object_mut) {
+        deserved.retain(|_, amount| amount != "0");
+    }
+    let fields = spec.as_object_mut().unwrap();
+    fields.retain(|name, value| {
+        *value != json!({ "weight": "1" })
+            && !optional.iter().any(|(at, same)| at[1..] == **name && same == value)
+    });
+    spec
+}
