@@ -1,5 +1,8 @@
 //! Resources for vendors' control planes, on one HTTP client.
 
+pub mod http;
+pub mod secret;
+
 use gpufleet_plugin::Provider;
 
 /// Adds this crate's settings and types to the provider.

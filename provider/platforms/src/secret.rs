@@ -1,0 +1,46 @@
+//! A secret that is given as `x`, or as `x_wo` with `x_wo_version`.
+//!
+//! ```text
+//! #[attribute(non_empty, conflicts_with = Self::PASSWORD_WO)]
+//! password: Option<Secret>,
+//! #[attribute(write_only, non_empty)]
+//! password_wo: Option<Secret>,
+//! #[attribute(requires = Self::PASSWORD_WO)]
+//! password_wo_version: Option<i64>,
+//! ```
+
+use gpufleet_plugin::{Attributes, Draft, Field, Problem, Result, Secret};
+
+/// The three attributes of one secret.
+#[derive(Clone, Copy)]
+pub struct SecretInput<'a> {
+    pub plain: Option<&'a Secret>,
+    /// Only create and update get it: in state it is always `None`.
+    pub write_only: Option<&'a Secret>,
+    pub version: Option<i64>,
+}
+
+impl<'a> SecretInput<'a> {
+    pub fn value(self) -> Option<&'a Secret> {
+        self.plain.or(self.write_only)
+    }
+
+    /// The value, if an update has to send it: `x` or `x_wo_version` differs from the prior state's.
+    pub fn changed_since(self, prior: SecretInput<'_>) -> Option<&'a Secret> {
+        self.value().filter(|_| self.plain != prior.plain || self.version != prior.version)
+    }
+}
+
+/// Fails if a secret that is needed is given in neither way.
+pub fn require_either<T: Attributes, V>(
+    config: &Draft<T>,
+    plain: Field<V>,
+    write_only: Field<V>,
+) -> Result<()> {
+    if config.is_null(plain) && config.is_null(write_only) {
+        let (plain, write_only) = (plain.name(), write_only.name());
+        let detail = format!("Set `{write_only}`, which is never stored, or `{plain}`.");
+        return Err(Problem::new("Missing attribute", detail));
+    }
+    Ok(())
+}
