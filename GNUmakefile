@@ -2,6 +2,7 @@
 # groups that scripts/install-tools pins.
 
 TOOLS := $(CURDIR)/.tools
+RUN_TOOL := cargo run --quiet --locked --bin gpufleet-tools --
 
 export PROTOC ?= $(TOOLS)/protoc/bin/protoc
 
@@ -28,3 +29,12 @@ lint: toolchain tools-lint ## Check formatting, and run clippy and shellcheck
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
 	"$(TOOLS)/lint/bin/shellcheck" .ci/run scripts/*
+
+docs: build tools-terraform ## Generate schemas/ and the registry pages from the code and examples/
+	@$(RUN_TOOL) docs
+
+sandbox: build tools-cluster tools-tofu ## Run a local GPU cluster to try things on, until Ctrl-C
+	@$(RUN_TOOL) sandbox
+
+demo: build tools-cluster tools-tofu ## Apply the quick start to a sandbox, then catch and repair drift
+	@$(RUN_TOOL) sandbox -- scripts/demo

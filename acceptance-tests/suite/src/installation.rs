@@ -28,15 +28,19 @@ pub fn provider_executable() -> &'static Path {
 /// Cargo builds no other package's executable for a test, so a test could otherwise run a stale one.
 fn build() -> Result<PathBuf, String> {
     let mut cargo = Command::new(env!("CARGO"));
-    // With `--examples` cargo resolves features as it does for tests, and so reuses their dependencies.
     cargo.args([
         "build",
         "--workspace",
         "--bin",
         EXECUTABLE,
-        "--examples",
         "--message-format=json-render-diagnostics",
     ]);
+    let is_test = env::current_exe()
+        .is_ok_and(|path| path.parent().is_some_and(|folder| folder.ends_with("deps")));
+    if is_test {
+        // This makes cargo resolve features as it does for tests, and so reuse their dependencies.
+        cargo.arg("--examples");
+    }
     // Some build scripts watch the variables that cargo set for this test, and would run again.
     for (name, _) in env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"]
@@ -61,7 +65,7 @@ fn build() -> Result<PathBuf, String> {
 }
 
 /// Writes a CLI configuration into `home` under which no registry is ever consulted, and returns its path.
-pub(crate) fn configure_cli(home: &Path) -> PathBuf {
+pub fn configure_cli(home: &Path) -> PathBuf {
     let (overrides, mirror, file) =
         (home.join("provider"), home.join("mirror"), home.join("cli.tfrc"));
     files::link(provider_executable(), &overrides.join(EXECUTABLE));

@@ -1,0 +1,29 @@
+//! What `make sandbox`, `make demo` and `make docs` run.
+
+mod docs;
+mod sandbox;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Tools for working on the gpufleet provider.
+#[derive(Parser)]
+enum Tool {
+    /// Run a local cluster with Volcano and synthetic GPU nodes.
+    Sandbox {
+        /// Run this against the cluster and then stop, in place of waiting for Ctrl-C.
+        #[arg(last = true)]
+        command: Vec<String>,
+    },
+    /// Generate schemas/ and the registry pages under docs/.
+    Docs,
+}
+
+fn main() -> Result<ExitCode> {
+    match Tool::parse() {
+        Tool::Sandbox { command } => sandbox::run(&command),
+        Tool::Docs => docs::update().map(|()| ExitCode::SUCCESS),
+    }
+}
