@@ -1,6 +1,6 @@
 //! These use the CLIs' built-in `terraform_data`, so that they test the harness and not the provider.
 
-use gpufleet_suite::{Action, Cli, Stack};
+use gpufleet_suite::{Action, Cli, Running, Stack};
 
 const DATA: &str = "terraform_data.a";
 
@@ -59,15 +59,26 @@ fn init_succeeds_without_a_registry() {
     }
 }
 
-#[test]
-fn an_interrupted_apply_leaves_its_resource_tainted() {
-    let stack = stack(Cli::Tofu);
+fn endless_apply(stack: &Stack) -> Running {
     let mut apply = stack.spawn_apply(
         r#"resource "terraform_data" "a" {
-             provisioner "local-exec" { command = "echo $((6 * 7)) started; exec sleep 600" }
+             provisioner "local-exec" { command = "echo $((6 * 7)) started; while echo .; do sleep 1; done" }
            }"#,
     );
     apply.wait_for_output("42 started");
-    apply.interrupt().assert_failure();
+    apply
+}
+
+#[test]
+fn an_interrupted_apply_leaves_its_resource_tainted() {
+    let stack = stack(Cli::Tofu);
+    endless_apply(&stack).interrupt().assert_failure();
     assert!(stack.state().is_tainted(DATA));
+}
+
+#[test]
+fn a_killed_apply_has_no_exit_code_and_leaves_its_logs() {
+    let stack = stack(Cli::Tofu).capture_logs();
+    assert_eq!(endless_apply(&stack).kill().code, None);
+    assert!(stack.logs().contains("[TRACE]"));
 }
