@@ -2,6 +2,8 @@
 # groups that scripts/install-tools pins.
 
 TOOLS := $(CURDIR)/.tools
+WITNESSES := acceptance-tests/witnesses
+WITNESS_TOOLS := $(patsubst $(WITNESSES)/%.txt,tools-witness-%,$(wildcard $(WITNESSES)/*.txt))
 RUN_TOOL := cargo run --quiet --locked --bin gpufleet-tools --
 
 export PROTOC ?= $(TOOLS)/protoc/bin/protoc
@@ -22,13 +24,16 @@ toolchain:
 build: toolchain ## Build the provider and the sandbox into target/debug
 	cargo build --workspace --locked
 
-test: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 ## Run all tests
+test: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 $(WITNESS_TOOLS) ## Run all tests
 	cargo test --workspace --locked --no-fail-fast
 
-lint: toolchain tools-lint ## Check formatting, and run clippy and shellcheck
+lint: toolchain tools-lint tools-lint-python ## Check formatting, and run the linters
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
 	"$(TOOLS)/lint/bin/shellcheck" .ci/run scripts/*
+	"$(TOOLS)/lint-python/bin/ruff" format --check $(WITNESSES)
+	"$(TOOLS)/lint-python/bin/ruff" check $(WITNESSES)
+	"$(TOOLS)/lint-python/bin/mypy" --strict --ignore-missing-imports --cache-dir target/mypy $(WITNESSES)
 
 docs: build tools-terraform ## Generate schemas/ and the registry pages from the code and examples/
 	@$(RUN_TOOL) docs

@@ -18,6 +18,7 @@
 )]
 
 mod cli;
+mod conformance;
 mod diagnostics;
 mod files;
 mod import;
@@ -26,8 +27,10 @@ mod plan;
 mod run;
 mod stack;
 mod state;
+mod witness;
 
 pub use cli::Cli;
+pub use conformance::{Conformance, Slip};
 pub use diagnostics::{Diagnostic, Diagnostics, Severity};
 pub use files::{example, examples_dir};
 pub use gpufleet_sandbox::{eventually, repository_root, unique, upstream};
@@ -37,3 +40,4 @@ pub use plan::{Action, Plan};
 pub use run::{Run, Running};
 pub use stack::Stack;
 pub use state::State;
+pub use witness::Witness;
