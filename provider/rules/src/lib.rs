@@ -4,6 +4,7 @@
 
 #![warn(missing_docs)]
 
+pub mod fit;
 pub mod gpu;
 pub mod inventory;
 mod json;

@@ -1,0 +1,117 @@
+//! A quota against the nodes, and against what already runs on it.
+
+use super::{
+    Finding, NamedQuota, amount_of, listed,
+    offer::{missing_resource, supply},
+};
+use crate::{
+    Amounts, Quantity,
+    gpu::{self, NVIDIA},
+    inventory::Node,
+    quota::{Backend, Share, amount},
+};
+
+impl NamedQuota<'_> {
+    /// Whether nodes offer the resources that it names, and as much as it promises, alone and with
+    /// `peers`, the other quotas that have the same parent or none.
+    ///
+    /// `nodes_of` gives the nodes of a node group or flavor, or for `None` all nodes. Where it gives
+    /// none, nothing is checked.
+    pub fn on_nodes(
+        self,
+        nodes_of: impl Fn(Option<&str>) -> Vec<Node>,
+        peers: &[Self],
+        backend: Backend,
+    ) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for share in self.quota.shares() {
+            let nodes = nodes_of(share.place);
+            for resource in share.resources().into_iter().filter(|_| !nodes.is_empty()) {
+                let offered = |node: &Node| match (backend, resource) {
+                    (Backend::Kai, NVIDIA) => {
+                        gpu::kai_gpus(&node.allocatable).max(supply(node, NVIDIA))
+                    }
+                    _ => supply(node, resource),
+                };
+                let hardware: Quantity = nodes.iter().map(offered).sum();
+                if !hardware.is_zero() {
+                    findings.extend(self.overpromises(&share, resource, hardware, peers));
+                } else if resource.contains('/') && !is_share_of_card(resource) {
+                    let wanted =
+                        share.entries().find(|(_, name, n)| *name == resource && !n.is_zero());
+                    let missing =
+                        wanted.and_then(|(at, ..)| missing_resource(&nodes, resource, at));
+                    findings.extend(missing.map(|problem| problem.certain()));
+                }
+            }
+        }
+        findings
+    }
+
+    fn overpromises(
+        self,
+        share: &Share,
+        resource: &str,
+        hardware: Quantity,
+        peers: &[Self],
+    ) -> Option<Finding> {
+        let (map, own) = promise(share, resource)?;
+        let promised_here = |peer: &Self| {
+            let shares = peer.quota.shares();
+            let here =
+                shares.iter().filter(|other| share.place.is_none() || other.place == share.place);
+            here.filter_map(|other| promise(other, resource)).map(|(_, n)| n).sum::<Quantity>()
+        };
+        let others = peers.iter().filter(|p| p.name != self.name && !promised_here(p).is_zero());
+        let theirs: Quantity = others.clone().map(promised_here).sum();
+        let (at, advisory) = (share.attribute(map, resource), own <= hardware);
+        let (company, room) = if advisory {
+            let names = listed(others.map(|peer| peer.name));
+            (format!(", other quotas ({names}) promise {theirs}"), hardware - theirs)
+        } else {
+            (String::new(), hardware)
+        };
+        let problem = at.problem(
+            format!("Quota {:?} promises more than the nodes have", self.name),
+            format!(
+                "It promises {}{company}, and the nodes have {hardware}.\nLower {at} to {room}, or \
+                 add nodes.",
+                amount_of(own, resource)
+            ),
+        );
+        (own + theirs > hardware).then_some(Finding { problem, advisory })
+    }
+
+    /// Whether this plan cuts a limit below `used`, the quota's [`crate::quota::Status::used`].
+    pub fn over_use(self, prior: Self, used: &Amounts) -> Vec<Finding> {
+        let cuts = used.iter().filter_map(|(resource, &used)| {
+            let limit = self.quota.total_limit(resource)?;
+            let cut = prior.quota.total_limit(resource).is_none_or(|before| limit < before);
+            let at = self.quota.shares().first()?.attribute("limit", resource);
+            let problem = at.problem(
+                format!("Quota {:?} is cut below what it uses", self.name),
+                format!(
+                    "Its work holds {}, and the new limit is {limit}. Pods that run go on, but none \
+                     can start or be replaced.\nScale the work down, or keep the limit at {used}.",
+                    amount_of(used, resource)
+                ),
+            );
+            (cut && limit < used).then(|| problem.advisory())
+        });
+        cuts.collect()
+    }
+}
+
+/// What the user promised outright, and in which map. A limit promises nothing.
+fn promise(share: &Share, resource: &str) -> Option<(&'static str, Quantity)> {
+    let mut maps = share.maps().into_iter().filter(|(name, _)| *name != "limit");
+    let promised = maps.find_map(|(name, amounts)| Some((name, amount(amounts, resource)?)));
+    promised.filter(|(_, amount)| !amount.is_zero() && *amount != Quantity::MAX)
+}
+
+/// Pods ask for these, but nodes need not advertise them.
+fn is_share_of_card(resource: &str) -> bool {
+    ["nvidia.com/gpumem", "nvidia.com/gpucores", "volcano.sh/vgpu-", "baidu.com/"]
+        .iter()
+        .any(|prefix| resource.starts_with(prefix) && !gpu::is_device(resource))
+}

@@ -1,0 +1,89 @@
+//! The checks of a plan: whether what it describes will run.
+//!
+//! Each is a pure function that returns its findings. Call one only when its inputs are known.
+//!
+//! | For a | Check | Against |
+//! |---|---|---|
+//! | function | [`Workload::in_quota`] | its quota, and the quota's other functions |
+//! | function | [`Workload::on_nodes`] | the nodes, and [`use_by_node`] |
+//! | function | [`Workload::in_node_group`], [`Workload::in_project`] | what they permit |
+//! | function | [`Workload::under_volcano`], [`Workload::under_kueue`] | the scheduler's configuration |
+//! | quota | [`NamedQuota::in_parent`], [`NamedQuota::over_children`] | its family |
+//! | quota | [`NamedQuota::on_nodes`], [`NamedQuota::over_use`] | the hardware, and what runs |
+//! | quota | [`NamedQuota::under_volcano`], [`NamedQuota::under_kueue`] | the scheduler's configuration |
+//! | quota | [`NamedQuota::beside_nvcf`] | what NVCF's agent needs |
+//! | either | [`missing_scheduler`] | what is installed |
+
+mod access;
+mod configuration;
+mod family;
+mod hardware;
+mod offer;
+mod placement;
+mod pods;
+mod quota;
+mod replica;
+#[cfg(test)]
+mod tests;
+mod workload;
+
+pub use access::{GroupRules, HostAccess};
+pub use configuration::missing_scheduler;
+pub use pods::{Toleration, UseByNode, use_by_node};
+pub use workload::Workload;
+
+use crate::{Problem, Quantity, gpu::NVIDIA, quota::Quota};
+
+/// What a check found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    /// Where it belongs, and what to tell the user.
+    pub problem: Problem,
+    /// Whether it may only ever be a warning, because it rests on what can change by itself or
+    /// within the same apply: other pods, node health, or siblings that are planned in any order.
+    pub advisory: bool,
+}
+
+impl Problem {
+    fn certain(self) -> Finding {
+        Finding { problem: self, advisory: false }
+    }
+
+    fn advisory(self) -> Finding {
+        Finding { problem: self, advisory: true }
+    }
+}
+
+/// A quota, planned or live, with its name.
+#[derive(Clone, Copy, Debug)]
+pub struct NamedQuota<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// Its settings.
+    pub quota: &'a Quota,
+}
+
+/// An amount in a sentence: `4 GPUs`, `1 CPU`, `8Gi of memory`.
+fn amount_of(amount: Quantity, resource: &str) -> String {
+    let plural = if amount == Quantity::ONE { "" } else { "s" };
+    match resource {
+        NVIDIA => format!("{amount} GPU{plural}"),
+        "cpu" => format!("{amount} CPU{plural}"),
+        "pods" => format!("{amount} pod{plural}"),
+        _ => format!("{amount} of {resource}"),
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first few of some names.
+fn listed<T: ToString>(names: impl IntoIterator<Item = T>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(5).map(|name| name.to_string()).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,76 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Amounts, Quantity, inventory::Taint, json};
+
+/// What pods request, by the name of their node.
+pub type UseByNode = BTreeMap<String, Amounts>;
+
+/// A pod's toleration. It deserializes from the entry in a pod's `spec`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct Toleration {
+    /// The taint's key; empty for any.
+    pub key: String,
+    /// `Exists`, or else `Equal`.
+    pub operator: String,
+    /// The taint's value, under `Equal`.
+    pub value: String,
+    /// The taint's effect; empty for any.
+    pub effect: String,
+}
+
+impl Toleration {
+    /// Whether it lets a pod onto a node with this taint.
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        (self.key.is_empty() || self.key == taint.key)
+            && (self.effect.is_empty() || self.effect == taint.effect)
+            && (self.operator == "Exists" || self.value == taint.value)
+    }
+}
+
+/// Sums the requests of Pod objects as kube-scheduler does. Leave out the pods of the function
+/// that is being checked: their room is its own.
+pub fn use_by_node<'a>(pods: impl IntoIterator<Item = &'a Value>) -> UseByNode {
+    let mut nodes = UseByNode::new();
+    for pod in pods {
+        let ended = matches!(json::get(pod, "/status/phase"), Some("Succeeded" | "Failed"));
+        if let Some(node) = json::get(pod, "/spec/nodeName").filter(|_| !ended) {
+            add(nodes.entry(node).or_default(), requests(pod));
+        }
+    }
+    nodes
+}
+
+fn requests(pod: &Value) -> Amounts {
+    let of = |container| json::map(container, "/resources/requests");
+    // Init containers run one at a time, beside the sidecars that started before them.
+    let (mut running, mut peak) = (Amounts::new(), Amounts::new());
+    for container in json::items(pod, "/spec/initContainers") {
+        let mut now = running.clone();
+        add(&mut now, of(container));
+        if container["restartPolicy"] == "Always" {
+            running.clone_from(&now);
+        }
+        raise(&mut peak, now);
+    }
+    json::items(pod, "/spec/containers").for_each(|container| add(&mut running, of(container)));
+    raise(&mut peak, running);
+    peak.extend(json::map(pod, "/spec/resources/requests"));
+    add(&mut peak, json::map(pod, "/spec/overhead"));
+    peak.insert("pods".to_owned(), Quantity::ONE);
+    peak
+}
+
+fn add(total: &mut Amounts, more: Amounts) {
+    more.into_iter().for_each(|(resource, amount)| *total.entry(resource).or_default() += amount);
+}
+
+fn raise(peak: &mut Amounts, now: Amounts) {
+    for (resource, amount) in now {
+        let highest = peak.entry(resource).or_default();
+        *highest = amount.max(*highest);
+    }
+}

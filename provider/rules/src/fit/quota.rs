@@ -1,0 +1,213 @@
+//! A function against its quota.
+
+use super::{Finding, NamedQuota, Workload, amount_of, counted, listed};
+use crate::{
+    Amounts, Attribute, Problem, Quantity, Scheduler,
+    gpu::Platform,
+    quota::{Kind, Share, amount},
+};
+
+/// One of a quota's bounds on one resource, in each pool that the function can use.
+struct Bound {
+    name: &'static str,
+    at: Attribute,
+    pools: Vec<Quantity>,
+}
+
+impl Bound {
+    fn total(&self) -> Quantity {
+        self.pools.iter().copied().sum()
+    }
+
+    /// The end of a sentence on the numbers, and then the remedies.
+    fn explain(&self, remedy: &str, needed: Quantity) -> String {
+        let (name, total, at) = (self.name, self.total(), &self.at);
+        let (split, raise) = match self.pools.len() {
+            1 => (String::new(), format!("raise {at} to {needed}")),
+            _ => (
+                format!(" in pools of {}, none of which a replica can span", listed(&self.pools)),
+                format!("raise {at}"),
+            ),
+        };
+        let preempt = if name == GUARANTEE { ", or set preemptible = true" } else { "" };
+        format!("and the quota's {name} is {total}{split}.\n{remedy}, or {raise}{preempt}.")
+    }
+}
+
+const GUARANTEE: &str = "guarantee, within which work that cannot be preempted must stay,";
+
+impl Workload {
+    /// Whether the quota admits the function: alone, while it surges, at its autoscaling maximum,
+    /// and with `siblings`, the quota's other functions.
+    pub fn in_quota(
+        &self,
+        quota: NamedQuota,
+        siblings: &[Self],
+        platform: Platform,
+    ) -> Vec<Finding> {
+        let Some(charge) = self.charge(platform) else { return Vec::new() };
+        let summary = format!("Function {:?} does not fit quota {:?}", self.name, quota.name);
+        let scheduler = platform.scheduler;
+        if let Some(detail) = self.shut_out(quota, scheduler) {
+            return vec![Attribute::new("quota").problem(summary, detail).certain()];
+        }
+        let mut findings = self.unnamed_resources(quota, &charge, scheduler, &summary);
+        let (all, usable) = (quota.quota.shares(), self.usable_shares(quota));
+        for (resource, &each) in &charge {
+            let guarded = scheduler == Scheduler::Kai && !self.preemptible;
+            let mut alone = bounds(&usable, resource, guarded).into_iter();
+            let alone = alone.find_map(|bound| self.exceeds(&bound, resource, each, &summary));
+            let together = || {
+                bounds(&all, resource, guarded)
+                    .iter()
+                    .find_map(|bound| self.crowds(bound, resource, siblings, platform, &summary))
+            };
+            findings
+                .extend(alone.map(Problem::certain).or_else(|| together().map(Problem::advisory)));
+        }
+        findings
+    }
+
+    /// What one replica counts against a quota.
+    fn charge(&self, platform: Platform) -> Option<Amounts> {
+        let mut charge = self.requests.clone();
+        if let Some(gpu) = &self.gpu {
+            charge.extend(gpu.translate(platform).ok()?.charge(platform.scheduler));
+        }
+        charge.insert("pods".to_owned(), Quantity::ONE);
+        charge.retain(|_, amount| !amount.is_zero());
+        Some(charge)
+    }
+
+    fn usable_shares<'a>(&self, quota: NamedQuota<'a>) -> Vec<Share<'a>> {
+        let mut shares = quota.quota.shares();
+        if let Some(group) = self.node_group.as_deref() {
+            // Which nodes someone else's flavor selects is not known.
+            let foreign =
+                |place| quota.quota.pools.iter().any(|p| p.flavor.as_deref() == Some(place));
+            shares.retain(|share| share.place.is_none_or(|place| place == group || foreign(place)));
+        }
+        shares
+    }
+
+    /// Why the quota takes none of this function's pods, whatever their size.
+    fn shut_out(&self, named: NamedQuota, scheduler: Scheduler) -> Option<String> {
+        let quota = named.quota;
+        let by_namespace = matches!(scheduler, Scheduler::Kueue | Scheduler::Native);
+        if quota.kind == Kind::Parent {
+            Some("That quota is a parent, and takes no work. Name one of its children.".into())
+        } else if self.usable_shares(named).is_empty() {
+            Some(format!(
+                "The quota applies only on {}. Run the function there, or name another quota.",
+                listed(quota.shares().iter().filter_map(|share| share.place))
+            ))
+        } else {
+            let other =
+                quota.project.as_ref().filter(|other| by_namespace && **other != self.project)?;
+            Some(format!(
+                "The quota is for project {other:?}, and the function is in {:?}. Name a quota of \
+                 its own project.",
+                self.project
+            ))
+        }
+    }
+
+    /// Resources that the function and the quota must either both name or both leave out.
+    fn unnamed_resources(
+        &self,
+        NamedQuota { quota, .. }: NamedQuota,
+        charge: &Amounts,
+        scheduler: Scheduler,
+        summary: &str,
+    ) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let capped = scheduler == Scheduler::Native
+            || quota.cap_namespace && quota.project.as_ref() == Some(&self.project);
+        for resource in ["cpu", "memory"].into_iter().filter(|_| capped) {
+            if quota.total_limit(resource).is_some() && !self.requests.contains_key(resource) {
+                let detail = format!(
+                    "The quota limits {resource}, so Kubernetes refuses pods that request none, \
+                     unless a LimitRange gives them a default. Set resources.{resource}."
+                );
+                findings.push(self.attribute_for(resource).problem(summary, detail).advisory());
+            }
+        }
+        let covered = quota.covered();
+        for resource in charge.keys().filter(|_| scheduler == Scheduler::Kueue) {
+            if resource != "pods" && !covered.contains(resource.as_str()) {
+                let detail = format!(
+                    "The quota does not name {resource}, and by default Kueue holds back a pod that \
+                     requests anything its queue does not cover. Add it to the quota's limit."
+                );
+                findings.push(self.attribute_for(resource).problem(summary, detail).advisory());
+            }
+        }
+        findings
+    }
+
+    fn exceeds(
+        &self,
+        bound: &Bound,
+        resource: &str,
+        each: Quantity,
+        summary: &str,
+    ) -> Option<Problem> {
+        let room =
+            bound.pools.iter().fold(0_u64, |room, pool| room.saturating_add(pool.holds(each)));
+        let demand = self.demands().into_iter().find(|demand| demand.replicas > room)?;
+        let needed = each * demand.replicas;
+        let detail = format!(
+            "{}{} x {} = {needed}, {}",
+            demand.preamble(),
+            counted(demand.replicas, "replica"),
+            amount_of(each, resource),
+            bound.explain(&demand.remedy(room), needed)
+        );
+        Some(
+            if room == 0 { self.attribute_for(resource) } else { demand.at }
+                .problem(summary, detail),
+        )
+    }
+
+    fn crowds(
+        &self,
+        bound: &Bound,
+        resource: &str,
+        siblings: &[Self],
+        platform: Platform,
+        summary: &str,
+    ) -> Option<Problem> {
+        let need = |function: &Self| {
+            let each = function.charge(platform).and_then(|charge| charge.get(resource).copied());
+            each.unwrap_or_default() * function.replicas.into()
+        };
+        let others = siblings.iter().filter(|other| {
+            (&other.project, &other.name) != (&self.project, &self.name)
+                && !(bound.name == GUARANTEE && other.preemptible)
+                && !need(other).is_zero()
+        });
+        let (own, theirs) = (need(self), others.clone().map(need).sum::<Quantity>());
+        (!own.is_zero() && own + theirs > bound.total()).then(|| {
+            let detail = format!(
+                "It needs {} and the quota's other functions ({}) need {theirs}. That is {}, {}",
+                amount_of(own, resource),
+                listed(others.map(|other| &other.name)),
+                own + theirs,
+                bound.explain("Run fewer replicas", own + theirs)
+            );
+            Attribute::new("quota").problem(summary, detail)
+        })
+    }
+}
+
+/// The limit, if every pool has one, and then the guarantee if the work must stay within it.
+fn bounds(shares: &[Share], resource: &str, guarded: bool) -> Vec<Bound> {
+    let bound = |name, map, figure: &dyn Fn(&Share) -> Option<Quantity>| {
+        let pools = shares.iter().map(figure).collect::<Option<_>>()?;
+        Some(Bound { name, at: shares.first()?.attribute(map, resource), pools })
+    };
+    let limit = bound("limit", "limit", &|share| amount(share.limit, resource));
+    let counted_by_kai = ["cpu", "memory", crate::gpu::NVIDIA].contains(&resource);
+    let guarantee = bound(GUARANTEE, "guaranteed", &|share| Some(share.guarantee(resource)));
+    limit.into_iter().chain(guarantee.filter(|_| guarded && counted_by_kai)).collect()
+}

@@ -1,0 +1,152 @@
+use super::*;
+use crate::{
+    Scheduler::{self, Kai, Kueue, Native, Volcano},
+    inventory::tests::node,
+    quota::{Backend, Pool, tests::quota},
+    testing::{amounts, q},
+};
+
+fn named(name: &'static str, text: &str) -> NamedQuota<'static> {
+    NamedQuota { name, quota: Box::leak(Box::new(quota(text))) }
+}
+
+fn check(function: &Workload, text: &str, scheduler: Scheduler) -> Vec<Finding> {
+    function.in_quota(named("vision", text), &[], scheduler.into())
+}
+
+#[test]
+fn a_function_over_the_limit_gets_the_numbers_and_both_remedies() {
+    finds(
+        check(&function(5, 4), "limit.gpu=16", Volcano),
+        "replicas",
+        "Function \"detect\" does not fit quota \"vision\": 5 replicas x 4 GPUs = 20, and the \
+         quota's limit is 16.\nLower replicas to 4, or raise limit.gpu to 20.",
+    );
+    let scaled = Workload { max_replicas: Some(5), ..function(1, 4) };
+    finds(check(&scaled, "limit.gpu=16", Native), "autoscaling.max", "autoscaling.max to 4");
+    for scheduler in [Volcano, Kai, Kueue, Native] {
+        assert_eq!(check(&function(4, 4), "project=p limit.gpu=16", scheduler), []);
+    }
+}
+
+#[test]
+fn kai_holds_what_cannot_be_preempted_to_the_guarantee() {
+    let text = "limit.gpu=16 guaranteed.gpu=4";
+    finds(
+        check(&function(2, 4), text, Kai),
+        "replicas",
+        "raise guaranteed.gpu to 8, or set preemptible",
+    );
+    assert_eq!(check(&Workload { preemptible: true, ..function(2, 4) }, text, Kai), []);
+    assert_eq!(check(&function(2, 4), text, Volcano), []);
+}
+
+#[test]
+fn siblings_add_up_exactly() {
+    let share = |name: &str, fraction| Workload {
+        name: name.into(),
+        ..with_gpu(1, GpuRequest { fraction: Some(q(fraction)), ..GpuRequest::default() })
+    };
+    let all = [share("a", "0.1"), share("b", "0.2")];
+    let check = |text| all[0].in_quota(named("vision", text), &all, Kai.into());
+    assert_eq!(check("limit.gpu=0.3"), []);
+    finds(check("limit.gpu=0.29"), "quota?", "(b) need 0.2. That is 0.3");
+}
+
+#[test]
+fn a_replica_is_in_one_pool() {
+    let pool = |group: &str| Pool {
+        node_group: Some(group.into()),
+        limit: amounts(&[("gpu", "6")]),
+        ..Pool::default()
+    };
+    let quota = Quota { pools: vec![pool("a"), pool("b")], ..Quota::default() };
+    let check =
+        |f: Workload| f.in_quota(NamedQuota { name: "q", quota: &quota }, &[], Kueue.into());
+    let on = |group: &str| Workload { node_group: Some(group.into()), ..function(2, 4) };
+    assert_eq!(check(function(2, 4)), []);
+    finds(check(function(3, 4)), "replicas", "in pools of 6, 6");
+    finds(check(on("b")), "replicas", "raise pools[1].limit.gpu to 8");
+    finds(check(on("c")), "quota", "only on a, b");
+}
+
+#[test]
+fn a_quota_can_shut_a_function_out_whatever_its_size() {
+    finds(check(&function(1, 1), "kind=parent", Kai), "quota", "is a parent");
+    finds(check(&function(1, 1), "project=other", Kueue), "quota", "project \"other\"");
+    finds(check(&function(1, 1), "limit.cpu=8", Native), "resources.cpu?", "Set resources.cpu");
+    let rdma = Workload { requests: amounts(&[("rdma/ib", "1")]), ..function(1, 1) };
+    finds(check(&rdma, "limit.gpu=8", Kueue), "rdma?", "does not name rdma/ib");
+}
+
+#[test]
+fn children_stay_within_their_parent() {
+    let parent = named("org", "kind=parent limit.gpu=8");
+    let child = |name, text: &str| named(name, &format!("parent=org {text}"));
+    let pair =
+        [child("a", "limit.gpu=8 guaranteed.gpu=5"), child("b", "limit.gpu=8 guaranteed.gpu=4")];
+    for backend in [Backend::Volcano, Backend::Kai] {
+        assert_eq!(pair[0].in_parent(parent, &[], backend), []);
+        finds(child("a", "limit.gpu=9").in_parent(parent, &[], backend), "limit.gpu", "to 9");
+        finds(
+            pair[0].in_parent(parent, &pair, backend),
+            "guaranteed.gpu?",
+            "9 GPUs in \"a\", \"b\"",
+        );
+        finds(parent.over_children(&pair, backend), "guaranteed.gpu?", "is 8 in the parent");
+    }
+    finds(
+        child("a", "reserved.gpu=1").in_parent(parent, &[], Backend::Volcano),
+        "reserved.gpu",
+        "is 0",
+    );
+}
+
+#[test]
+fn promises_stay_within_the_hardware() {
+    let nodes = |_: Option<&str>| vec![node("a", &[], &[(NVIDIA, "8")])];
+    let check = |text, peers: &[_]| named("a", text).on_nodes(nodes, peers, Backend::Volcano);
+    assert_eq!(check("limit.gpu=99 guaranteed.gpu=8 limit.amd.com/gpu=0", &[]), []);
+    finds(check("guaranteed.gpu=9", &[]), "guaranteed.gpu", "the nodes have 8");
+    finds(
+        check("reserved.gpu=5", &[named("b", "guaranteed.gpu=4")]),
+        "reserved.gpu?",
+        "reserved.gpu to 4",
+    );
+    finds(check("limit.nvidia.com/gpus=1", &[]), "limit[\"nvidia.com/gpus\"]", "Did you mean");
+}
+
+#[test]
+fn only_a_cut_is_compared_with_use() {
+    let (small, used) = (named("a", "limit.gpu=4"), amounts(&[(NVIDIA, "6")]));
+    finds(small.over_use(named("a", "limit.gpu=8"), &used), "limit.gpu?", "holds 6 GPUs");
+    assert_eq!(small.over_use(small, &used), []);
+}
+
+#[test]
+fn settings_that_the_scheduler_would_ignore_are_found() {
+    let conf = |actions, plugin| {
+        format!("actions: \"{actions}\"\ntiers:\n- plugins:\n  - name: {plugin}\n")
+    };
+    let (stock, child) = (conf("enqueue, allocate", "proportion"), named("a", "guaranteed.gpu=1"));
+    assert_eq!(named("a", "limit.gpu=8 weight=2").under_volcano(&stock), []);
+    finds(child.under_volcano(&stock), "guaranteed", "plugin capacity");
+    finds(child.under_volcano(&conf("allocate", "capacity")), "guaranteed", "action reclaim");
+    let full = conf("allocate, reclaim", "capacity\n    enableHierarchy: true");
+    assert_eq!(named("a", "parent=b guaranteed.gpu=1").under_volcano(&full), []);
+    assert_eq!(child.under_volcano("{ not yaml"), []);
+
+    let config = "kind: Configuration\nintegrations: { frameworks: [batch/job] }\n";
+    let weighted = named("a", "weight=2");
+    finds(weighted.under_kueue(config), "weight", "fairSharing");
+    assert_eq!(weighted.under_kueue(&format!("{config}fairSharing: {{}}")), None);
+    finds(function(1, 1).under_kueue(config), "quota", "\"deployment\"");
+}
+
+#[test]
+fn nvcfs_queues_stay_unlimited() {
+    finds(named("default-queue", "limit.gpu=8").beside_nvcf(Backend::Kai), "limit.gpu", "NVCF");
+    finds(named("default-queue", "parent=p").beside_nvcf(Backend::Kai), "guaranteed", "unlimited");
+    assert_eq!(named("default-parent-queue", "").beside_nvcf(Backend::Kai), []);
+    assert_eq!(named("vision", "limit.gpu=8").beside_nvcf(Backend::Kai), []);
+}
