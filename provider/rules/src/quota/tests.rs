@@ -132,6 +132,17 @@ fn a_changed_limit_does_not_show_as_a_changed_guarantee() {
 }
 
 #[test]
+fn an_imported_pool_that_only_borrows_still_names_its_gpus() {
+    let pool = |flavor: &str, gpus| Pool {
+        flavor: Some(flavor.into()),
+        guaranteed: amounts(&[("gpu", gpus)]),
+        ..Pool::default()
+    };
+    let declared = Quota { pools: vec![pool("a", "8"), pool("b", "0")], ..quota("parent=org") };
+    assert_eq!(read_back(&declared.objects("a", KUEUE).unwrap(), KUEUE, None).quota, declared);
+}
+
+#[test]
 fn what_no_attribute_shows_is_drift() {
     let prior = quota("project=p parent=org limit.gpu=8 cap_namespace=true");
     let mut objects = prior.objects("a", KUEUE).unwrap();

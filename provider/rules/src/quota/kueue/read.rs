@@ -4,7 +4,9 @@ use super::{
     ALWAYS_COVERED, ANY_FLAVOR, KueueVersion, NAMESPACE_LABEL, namespace_selector, unlimited,
 };
 use crate::{
-    Quantity, json,
+    Quantity,
+    gpu::NVIDIA,
+    json,
     quota::{
         Kind, Live, Pool, Quota, Share, amount,
         read::{declared, stated},
@@ -70,6 +72,7 @@ fn read_amounts(spec: &Value, prior: &Quota, quota: &mut Quota) {
         }
     });
     quota.pools = pools.collect();
+    name_gpus_in_every_pool(quota);
     let plain = |pool: &mut Pool| pool.flavor.as_deref().is_none_or(|name| name == ANY_FLAVOR);
     if prior.pools.is_empty()
         && quota.pools.len() == 1
@@ -77,6 +80,18 @@ fn read_amounts(spec: &Value, prior: &Quota, quota: &mut Quota) {
             quota.pools.pop_if(plain)
     {
         *quota = Quota { node_group, limit, guaranteed, reserved, ..quota.clone() };
+    }
+}
+
+/// Pools must all name GPUs if one does, so there a default figure has to be spelled out.
+fn name_gpus_in_every_pool(quota: &mut Quota) {
+    let named: Vec<_> = quota.shares().iter().map(|s| s.resources().contains(NVIDIA)).collect();
+    let unnamed = quota.pools.iter_mut().zip(&named).filter(|(_, named)| !**named);
+    for (pool, _) in unnamed.filter(|_| named.contains(&true)) {
+        match quota.parent {
+            Some(_) => pool.guaranteed.insert("gpu".to_owned(), Quantity::ZERO),
+            None => pool.limit.insert("gpu".to_owned(), unlimited(NVIDIA)),
+        };
     }
 }
 
