@@ -86,6 +86,26 @@ pub fn did_you_mean(suggestion: Option<&str>) -> String {
     suggestion.map(|name| format!(" Did you mean {}?", quoted(name))).unwrap_or_default()
 }
 
+/// Gives `Display` and `FromStr` to an enum that has `ALL` and `as_str`.
+macro_rules! named_choice {
+    ($choice:ty, $what:literal) => {
+        impl std::fmt::Display for $choice {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $choice {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                $crate::names::choose(text, $what, &Self::ALL, Self::as_str)
+            }
+        }
+    };
+}
+pub(crate) use named_choice;
+
 /// The option that `text` names.
 pub(crate) fn choose<T: Copy>(
     text: &str,

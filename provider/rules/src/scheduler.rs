@@ -1,6 +1,4 @@
-use std::{fmt, str::FromStr};
-
-use crate::names::choose;
+use crate::names::named_choice;
 
 /// The system that queues pods and enforces quotas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,16 +52,4 @@ impl Scheduler {
     }
 }
 
-impl fmt::Display for Scheduler {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl FromStr for Scheduler {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        choose(text, "a scheduler", &Self::ALL, Self::as_str)
-    }
-}
+named_choice!(Scheduler, "a scheduler");

@@ -12,13 +12,11 @@ mod system;
 mod tests;
 mod validate;
 
-use std::{fmt, str::FromStr};
-
 pub use pod::PodGpu;
 pub(crate) use pod::kai_gpus;
 pub use system::System;
 
-use crate::{Attribute, Quantity, Scheduler, names::choose};
+use crate::{Attribute, Quantity, Scheduler, names::named_choice};
 
 /// The resource of NVIDIA's device plugin, and what the key `gpu` is short for.
 pub const NVIDIA: &str = "nvidia.com/gpu";
@@ -84,19 +82,7 @@ impl Sharing {
     }
 }
 
-impl fmt::Display for Sharing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl FromStr for Sharing {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        choose(text, "a sharing system", &Self::ALL, Self::as_str)
-    }
-}
+named_choice!(Sharing, "a sharing system");
 
 /// The cluster that a request is translated for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
-use std::{collections::BTreeSet, fmt, str::FromStr};
+use std::collections::BTreeSet;
 
-use crate::{Amounts, Attribute, Quantity, gpu::NVIDIA, names::choose};
+use crate::{Amounts, Attribute, Quantity, gpu::NVIDIA, names::named_choice};
 
 /// A quota as it is configured. An empty map is an unset one, and keys are as the user wrote them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -58,6 +58,9 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 2] = [Self::Queue, Self::Parent];
+
     /// The name in a configuration.
     pub const fn as_str(self) -> &'static str {
         match self {
@@ -67,19 +70,7 @@ impl Kind {
     }
 }
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl FromStr for Kind {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        choose(text, "a kind of quota", &[Self::Queue, Self::Parent], Self::as_str)
-    }
-}
+named_choice!(Kind, "a kind of quota");
 
 /// The resource that a key of a quota's map stands for.
 pub fn resource_of(key: &str) -> &str {
