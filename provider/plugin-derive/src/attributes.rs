@@ -66,9 +66,15 @@ fn expand_field(field: &Field) -> Result<Expansion> {
     let has = |flag: &str| options.iter().any(|option| option.path().is_ident(flag));
 
     if has("flatten") {
+        let left_out = options.iter().filter_map(|option| option.require_name_value().ok());
+        let left_out =
+            left_out.filter(|pair| pair.path.is_ident("without")).map(|pair| &pair.value);
         return Ok(Expansion {
             token: quote!(),
-            declare: quote!(attributes.extend(<#ty as ::gpufleet_plugin::Attributes>::attributes());),
+            declare: quote! {
+                attributes.extend(<#ty as ::gpufleet_plugin::Attributes>::attributes());
+                #(attributes.retain(|attribute| !attribute.declares(#left_out));)*
+            },
             decode: quote!(#ident: ::gpufleet_plugin::AttributeValue::decode(data)?),
             encode: quote!(data.extend(::gpufleet_plugin::AttributeValue::encode(&self.#ident));),
         });

@@ -28,7 +28,7 @@
 //! ```
 //!
 //! The options of `#[attribute(..)]` are the methods of [`Attribute`], and `flatten`, which takes in the
-//! attributes of another struct. The derive also makes a typed [`Field`] for each, such as `Bucket::SIZE`.
+//! attributes of another struct, `without = FIELD` if need be. The derive also makes a typed [`Field`] for each, such as `Bucket::SIZE`.
 //!
 //! Create, read, update and delete get plain values. Code that runs while values may still be unknown
 //! gets a [`Draft`], which only hands out the known ones.
@@ -61,6 +61,6 @@ pub use plan::Plan;
 pub use problem::{Problem, Result, not_one_of};
 pub use provider::Provider;
 pub use resource::{DataSource, Listed, Resource, Service};
-pub use schema::{Attribute, AttributeValue, Attributes, Shape};
+pub use schema::{Attribute, AttributeValue, Attributes, Shape, differences};
 pub use server::{launched_by_cli, serve, serve_for_debugging};
 pub use value::{Data, Decimal, Json, Parsed, Secret, format_duration};

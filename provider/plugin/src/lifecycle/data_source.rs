@@ -65,7 +65,7 @@ impl<D: DataSource> DataSourceType for Query<D> {
         let config = schema::with_defaults(self.attributes(), config);
         let query = D::Query::decode(&config)?;
         let read = cx.guard(D::timeout(&query), async {
-            D::read(query, &*cx.service::<D::Service>().await?, cx).await
+            Box::pin(D::read(query, &*cx.service::<D::Service>().await?, cx)).await
         });
         let mut state = read.await?.encode();
         for (name, configured) in config.entries().filter(|(_, data)| !data.is_null()) {

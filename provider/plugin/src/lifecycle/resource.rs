@@ -81,9 +81,9 @@ impl<R: Resource> Lifecycle<R> {
         let written = cx.guard(timeout.unwrap_or_else(|| desired.default_timeout()), async {
             let service = cx.service::<R::Service>().await?;
             if prior.is_null() {
-                desired.create(&service, cx).await
+                Box::pin(desired.create(&service, cx)).await
             } else {
-                desired.update(R::decode(prior)?, &service, cx).await
+                Box::pin(desired.update(R::decode(prior)?, &service, cx)).await
             }
         });
         let result = Timeouts::carry(planned, written.await?.encode());
@@ -97,8 +97,10 @@ impl<R: Resource> Lifecycle<R> {
     async fn delete(&self, prior: &Data, cx: &Context) -> Result<Data> {
         let resource = R::decode(prior)?;
         let timeout = Timeouts::of(prior).delete.unwrap_or_else(|| resource.default_timeout());
-        cx.guard(timeout, async { resource.delete(&*cx.service::<R::Service>().await?, cx).await })
-            .await?;
+        cx.guard(timeout, async {
+            Box::pin(resource.delete(&*cx.service::<R::Service>().await?, cx)).await
+        })
+        .await?;
         Ok(Data::Null)
     }
 

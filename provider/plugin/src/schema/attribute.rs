@@ -152,6 +152,11 @@ impl Attribute {
         self
     }
 
+    #[doc(hidden)]
+    pub fn declares<T>(&self, field: Field<T>) -> bool {
+        self.name == field.name()
+    }
+
     pub(crate) fn path(&self) -> AttributePath {
         AttributePath::new(self.name)
     }

@@ -1,10 +1,12 @@
 //! Comparing values by meaning, and keeping the user's spelling where the meaning is theirs.
 
+use std::collections::BTreeSet;
+
 use tf_provider::AttributePath;
 
 use super::WhenNull;
 use super::tree::{map_attributes, map_objects};
-use crate::{Attribute, Data, Problem, Shape};
+use crate::{Attribute, Attributes, Data, Problem, Shape};
 
 /// Whether two values of an attribute certainly mean the same.
 pub(crate) fn same_attribute(attribute: &Attribute, left: &Data, right: &Data) -> bool {
@@ -39,6 +41,54 @@ pub(super) fn same(shape: &Shape, left: &Data, right: &Data) -> bool {
             same_attribute(attribute, left.get(attribute.name), right.get(attribute.name))
         }),
     }
+}
+
+/// Where two objects differ in what a user configures, down to the nested attribute or map entry.
+pub fn differences<T: Attributes>(left: &T, right: &T) -> Vec<AttributePath> {
+    fn collect(
+        shape: &Shape,
+        left: &Data,
+        right: &Data,
+        path: AttributePath,
+        found: &mut Vec<AttributePath>,
+    ) {
+        match shape {
+            Shape::Object(attributes) if left.is_set() && right.is_set() => {
+                for attribute in attributes.iter().filter(|attribute| !attribute.computed) {
+                    let (left, right) = (left.get(attribute.name), right.get(attribute.name));
+                    if !same_attribute(attribute, left, right) {
+                        collect(
+                            &attribute.shape,
+                            left,
+                            right,
+                            path.clone().attribute(attribute.name),
+                            found,
+                        );
+                    }
+                }
+            }
+            Shape::Map(element) => {
+                let keys: BTreeSet<_> =
+                    left.entries().chain(right.entries()).map(|(key, _)| key).collect();
+                for key in
+                    keys.into_iter().filter(|key| !same(element, left.get(key), right.get(key)))
+                {
+                    collect(
+                        element,
+                        left.get(key),
+                        right.get(key),
+                        path.clone().key(key.clone()),
+                        found,
+                    );
+                }
+            }
+            _ => found.push(path),
+        }
+    }
+
+    let mut found = Vec::new();
+    collect(&T::shape(), &left.encode(), &right.encode(), AttributePath::root(), &mut found);
+    found
 }
 
 /// A freshly read object, spelled as `prior` wherever the two mean the same.

@@ -8,6 +8,7 @@ mod tree;
 mod validation;
 
 pub use attribute::Attribute;
+pub use meaning::differences;
 pub(crate) use meaning::{keep_planned, keep_spelling, same_attribute};
 pub(crate) use planning::{forget_computed, propose, replacements};
 pub(crate) use shape::Primitive;

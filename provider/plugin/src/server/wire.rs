@@ -36,19 +36,29 @@ pub fn path(path: AttributePath) -> proto::Path {
 }
 
 pub fn diagnostics(Diagnostics { errors, warnings }: Diagnostics) -> Vec<proto::Diagnostic> {
-    let convert = |severity: Severity| {
-        move |Diagnostic { summary, detail, attribute }| proto::Diagnostic {
-            severity: severity.into(),
-            summary: summary.into_owned(),
-            detail: detail.into_owned(),
-            attribute: (!attribute.steps.is_empty()).then(|| path(attribute)),
-        }
-    };
+    let errors = errors.into_iter().map(|error| diagnostic(Severity::Error, error));
     errors
-        .into_iter()
-        .map(convert(Severity::Error))
-        .chain(warnings.into_iter().map(convert(Severity::Warning)))
+        .chain(warnings.into_iter().map(|warning| diagnostic(Severity::Warning, warning)))
         .collect()
+}
+
+/// The CLIs cannot find a nested attribute in the source, and would point at the whole block. So the path
+/// ends at the outer attribute, and the detail names the inner one.
+fn diagnostic(
+    severity: Severity,
+    Diagnostic { summary, detail, mut attribute }: Diagnostic,
+) -> proto::Diagnostic {
+    let is_nested =
+        attribute.steps.iter().skip(1).any(|step| matches!(step, AttributePathStep::Attribute(_)));
+    let detail =
+        if is_nested { format!("In `{attribute}`: {detail}") } else { detail.into_owned() };
+    attribute.steps.truncate(if is_nested { 1 } else { 2 });
+    proto::Diagnostic {
+        severity: severity.into(),
+        summary: summary.into_owned(),
+        detail,
+        attribute: (!attribute.steps.is_empty()).then(|| path(attribute)),
+    }
 }
 
 /// Puts a call off until the provider's settings are known, if the CLI offers that.
