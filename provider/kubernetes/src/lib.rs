@@ -1,8 +1,24 @@
 //! The connection to a Kubernetes cluster, and the resources that live in one.
+#![allow(dead_code, unused_imports, reason = "shared by resources that are still to come")]
+
+mod api;
+mod cluster;
+mod connection;
+mod managed;
+mod node_group;
+mod problems;
+mod project;
+mod survey;
+mod usage;
 
 use gpufleet_plugin::Provider;
+
+pub use crate::api::Kubernetes;
 
 /// Adds this crate's settings and types to the provider.
 pub fn register(provider: Provider) -> Provider {
     provider
+        .service::<Kubernetes>()
+        .resource::<project::Project>()
+        .data_source::<project::ProjectData>()
 }

@@ -29,7 +29,7 @@ mod workload;
 
 pub use access::{GroupRules, HostAccess};
 pub use configuration::missing_scheduler;
-pub use pods::{Toleration, UseByNode, use_by_node};
+pub use pods::{Toleration, UseByNode, pod_requests, use_by_node};
 pub use workload::Workload;
 
 use crate::{Problem, Quantity, gpu::NVIDIA, quota::Quota};

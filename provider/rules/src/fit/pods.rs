@@ -38,13 +38,14 @@ pub fn use_by_node<'a>(pods: impl IntoIterator<Item = &'a Value>) -> UseByNode {
     for pod in pods {
         let ended = matches!(json::get(pod, "/status/phase"), Some("Succeeded" | "Failed"));
         if let Some(node) = json::get(pod, "/spec/nodeName").filter(|_| !ended) {
-            add(nodes.entry(node).or_default(), requests(pod));
+            add(nodes.entry(node).or_default(), pod_requests(pod));
         }
     }
     nodes
 }
 
-fn requests(pod: &Value) -> Amounts {
+/// What one Pod object requests, as kube-scheduler counts it.
+pub fn pod_requests(pod: &Value) -> Amounts {
     let of = |container| json::map(container, "/resources/requests");
     // Init containers run one at a time, beside the sidecars that started before them.
     let (mut running, mut peak) = (Amounts::new(), Amounts::new());

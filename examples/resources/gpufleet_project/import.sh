@@ -1,0 +1,1 @@
+terraform import gpufleet_project.vision vision

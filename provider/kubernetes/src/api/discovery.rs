@@ -1,0 +1,133 @@
+//! What a cluster has installed. Only the groups in use are ever asked about.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use gpufleet_plugin::{Problem, Result};
+use gpufleet_rules::Scheduler;
+use http::Method;
+use serde_json::Value;
+
+use super::{Api, ApiError, Json, Kind, Request};
+
+/// The versions of each API group, the preferred one first.
+type Groups = Result<Arc<BTreeMap<String, Vec<String>>>, ApiError>;
+type Plurals = Result<Arc<Vec<String>>, ApiError>;
+
+/// The kind that shows each scheduler. Run:ai comes first, since it installs KAI's kind too.
+const SIGNS: [(Scheduler, Kind); 5] = [
+    (Scheduler::Runai, Kind::new("run.ai/v1", "RunaiConfig", "runaiconfigs")),
+    (Scheduler::Runai, Kind::new("run.ai/v2", "Project", "projects")),
+    (Scheduler::Kai, Kind::new("scheduling.run.ai/v2", "Queue", "queues")),
+    (Scheduler::Volcano, Kind::new("scheduling.volcano.sh/v1beta1", "Queue", "queues")),
+    (Scheduler::Kueue, Kind::new("kueue.x-k8s.io/v1beta2", "ClusterQueue", "clusterqueues")),
+];
+
+impl Api<'_> {
+    /// The kind at its own version if the cluster serves that, or else at the best one that it does.
+    /// Asked once a run; see [`served_now`](Self::served_now).
+    pub async fn served(self, kind: &Kind) -> Result<Option<Kind>, ApiError> {
+        let groups = self.once("groups", self.groups()).await?;
+        let mut versions: Vec<_> = groups.get(kind.group()).into_iter().flatten().collect();
+        versions.sort_by_key(|version| **version != kind.api_version);
+        for version in versions {
+            if self
+                .once(version, self.plurals(version))
+                .await?
+                .iter()
+                .any(|plural| *plural == kind.plural)
+            {
+                return Ok(Some(Kind { api_version: version.clone().into(), ..kind.clone() }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// As [`served`](Self::served), but asks again: the same run may have installed it since.
+    pub async fn served_now(self, kind: &Kind) -> Result<Option<Kind>, ApiError> {
+        self.forget::<Groups>("groups").await;
+        for version in
+            self.once("groups", self.groups()).await?.get(kind.group()).into_iter().flatten()
+        {
+            self.forget::<Plurals>(version).await;
+        }
+        self.served(kind).await
+    }
+
+    /// Makes the next question about installed schedulers go to the server.
+    pub async fn forget_discovery(self) {
+        self.forget::<Groups>("groups").await;
+        for (_, sign) in &SIGNS {
+            self.forget::<Plurals>(&sign.api_version).await;
+        }
+    }
+
+    /// The queueing systems that are installed, besides Kubernetes' own.
+    pub async fn schedulers(self) -> Result<Vec<Scheduler>, ApiError> {
+        let served =
+            futures::future::try_join_all(SIGNS.iter().map(|(_, sign)| self.served(sign))).await?;
+        let mut found: Vec<_> = SIGNS
+            .iter()
+            .zip(served)
+            .filter_map(|((scheduler, _), kind)| kind.and(Some(*scheduler)))
+            .collect();
+        found.dedup();
+        if found.contains(&Scheduler::Runai) {
+            found.retain(|scheduler| *scheduler != Scheduler::Kai);
+        }
+        Ok(found)
+    }
+
+    /// The scheduler that the provider block names, or else the only one that is installed.
+    pub async fn scheduler(self) -> Result<Scheduler> {
+        if let Some(named) = self.cluster.scheduler {
+            return Ok(named);
+        }
+        match self.schedulers().await?.as_slice() {
+            [] => Ok(Scheduler::Native),
+            [only] => Ok(*only),
+            several => {
+                let names: Vec<_> =
+                    several.iter().map(|scheduler| format!("{:?}", scheduler.as_str())).collect();
+                Err(Problem::new(
+                    "Several schedulers are installed",
+                    format!(
+                        "Set `scheduler` in the provider block to the one to use: {}, or \"native\".",
+                        names.join(", ")
+                    ),
+                ))
+            }
+        }
+    }
+
+    async fn groups(self) -> Groups {
+        let request = Request::new(Method::GET, "/apis", "find out what the cluster has installed");
+        let reply: Value =
+            self.call(&request, |reply: &Value| reply["kind"] == "APIGroupList").await?;
+        let versions = |group: &Value| {
+            let versions = group["versions"]
+                .items()
+                .iter()
+                .filter_map(|version| version["groupVersion"].string());
+            (group["name"].text().to_owned(), versions.collect())
+        };
+        Ok(Arc::new(reply["groups"].items().iter().map(versions).collect()))
+    }
+
+    async fn plurals(self, api_version: &str) -> Plurals {
+        let request = Request::new(
+            Method::GET,
+            format!("/apis/{api_version}"),
+            format!("list the kinds of {api_version}"),
+        );
+        let reply: Value =
+            self.call(&request, |reply: &Value| reply["kind"] == "APIResourceList").await?;
+        Ok(Arc::new(
+            reply["resources"]
+                .items()
+                .iter()
+                .filter_map(|resource| resource["name"].string())
+                .collect(),
+        ))
+    }
+}

@@ -1,0 +1,201 @@
+//! What the resources share: each is a few Kubernetes objects, written by server-side apply.
+//!
+//! A resource implements [`Composite`], which is mostly two pure functions: from its attributes to
+//! [`Manifest`]s, and from the [`Live`] objects back. The functions here make create, read, update, delete
+//! and import of those, with the guards, the drift report and the partial state.
+
+mod common;
+mod drift;
+mod fields;
+mod manifest;
+mod ownership;
+mod record;
+#[cfg(test)]
+mod tests;
+mod write;
+
+pub use common::{Common, DeletionPolicy, adoptable, declared, is_adoptable, not_reserved};
+pub use drift::Drift;
+pub use fields::{FieldPath, Step};
+use futures::future::try_join_all;
+use gpufleet_plugin::{Plan, Problem, Resource, Result};
+pub use manifest::{Live, MANAGER, Manifest, addressed, prune};
+pub use ownership::has_applied;
+use record::{Part, Record};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+pub use write::{create, update};
+
+use crate::api::{Api, Key};
+
+/// A resource that is made of Kubernetes objects.
+pub trait Composite: Resource {
+    /// What its objects depend on besides its attributes, such as the scheduler. Found anew for each write,
+    /// and stored with the state for the reads in between: add only fields with defaults.
+    type Facts: Serialize + DeserializeOwned + Clone + Send + Sync;
+
+    /// Whether a create that fails after its first write is an error. That taints the resource, and the next
+    /// apply deletes it, which must not happen to anything that holds other people's work. Otherwise the
+    /// failure is a warning, and shows in `drift`.
+    const TAINTS: bool = false;
+
+    fn common(&self) -> &Common;
+
+    fn common_mut(&mut self) -> &mut Common;
+
+    fn import_id(&self, facts: &Self::Facts) -> String;
+
+    /// Finds the facts from fresh reads, and refuses what cannot work. Nothing has been written yet.
+    fn facts(
+        &self,
+        previous: Option<&Self::Facts>,
+        api: Api<'_>,
+    ) -> impl Future<Output = Result<Self::Facts>> + Send;
+
+    /// Its objects, in the order of writing. The first is the main one: without it, the resource is gone.
+    fn manifests(&self, facts: &Self::Facts) -> Result<Vec<Manifest>>;
+
+    /// Reads its attributes and status back. `self` tells what the user declared. An attribute whose object is
+    /// missing may stay as it is: `drift` reports the loss either way.
+    fn observe(self, facts: &Self::Facts, live: &Live) -> Self;
+
+    /// Finishes a write, such as by waiting until it is usable. Put what is read on the way into `live`.
+    fn settle(
+        &self,
+        _facts: &Self::Facts,
+        _live: &mut Live,
+        _api: Api<'_>,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Why to try a refused write again, if it is a refusal that passes, such as from a webhook's stale cache.
+    fn passing_refusal(_error: &crate::api::ApiError) -> Option<std::time::Duration> {
+        None
+    }
+}
+
+/// Plans an update for drift that no attribute shows. Call it last in the plan hook.
+///
+/// Drift at an attribute is left to that attribute, so that `ignore_changes` works.
+pub fn plan<R: Composite>(plan: &mut Plan<R>) {
+    let Some(prior) = plan.prior() else { return };
+    let is_unshown = prior.common().drift.iter().flatten().any(|drift| drift.attribute.is_none());
+    if is_unshown || plan.is_change() {
+        plan.set(Common::DRIFT, &None);
+    }
+}
+
+/// Refreshes a resource.
+pub async fn read<R: Composite>(mut prior: R, api: Api<'_>) -> Result<Option<R>> {
+    prior.common_mut().cluster_uid = api.identify(prior.common().cluster_uid.as_deref()).await?;
+    let record = recall(&prior, api).await?;
+    let objects = try_join_all(record.parts.iter().map(|part| api.lookup(&part.key))).await?;
+    if objects.first().is_none_or(Option::is_none) {
+        return Ok(None);
+    }
+    let live = gathered(record.parts.iter().map(|part| &part.key), objects);
+    let mut current = observed(&prior, &record.facts, &live);
+    let drift = drift::find(&prior, &current, &record, &live);
+    current.common_mut().drift = Some(drift).filter(|drift| !drift.is_empty());
+    Ok(Some(current))
+}
+
+/// Removes a resource's objects, the main one last, and waits until they are gone.
+/// `guard` can refuse, and is not awaited for a resource that is abandoned.
+pub async fn delete<R: Composite>(
+    resource: &R,
+    api: Api<'_>,
+    guard: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    if resource.common().deletion_policy == DeletionPolicy::Abandon {
+        return Ok(());
+    }
+    api.identify(resource.common().cluster_uid.as_deref()).await?;
+    guard.await?;
+    for part in recall(resource, api).await?.parts.iter().rev() {
+        write::remove::<R>(part, api).await?;
+    }
+    Ok(())
+}
+
+/// Finishes an import. `seed` has whatever `observe` needs to see as declared, such as the keys of its maps.
+pub async fn adopt<R: Composite>(seed: R, facts: R::Facts, live: &Live, api: Api<'_>) -> Result<R> {
+    let mut resource = observed(&seed, &facts, live);
+    if let Some(main) = resource.manifests(&facts)?.first() {
+        resource.common_mut().adopt(live.main(), main);
+    }
+    resource.common_mut().cluster_uid = api.identify(None).await?;
+    let manifests = rendered(&resource, &facts)?;
+    let parts = manifests
+        .iter()
+        .filter_map(|manifest| Some(Part::adopted(manifest, live.get(&manifest.key)?)));
+    api.cx.set_private(&Record { facts, parts: parts.collect() })?;
+    Ok(resource)
+}
+
+/// Splits an import id into the `N` names that `format` shows, such as `"PROJECT/NAME"`.
+pub fn import_id<'a, const N: usize>(id: &'a str, format: &str) -> Result<[&'a str; N]> {
+    let names = gpufleet_plugin::split_import_id(id, format)?;
+    let invalid = |reason| {
+        Problem::new("Invalid import id", format!("Expected {format}, but got {id:?}. {reason}"))
+    };
+    names
+        .iter()
+        .try_for_each(|name| gpufleet_rules::names::dns_subdomain(name))
+        .map_err(invalid)?;
+    Ok(names)
+}
+
+/// The main object of an import or a data source, or an error that it does not exist.
+pub async fn existing(key: &Key, api: Api<'_>) -> Result<Value> {
+    let missing =
+        || Problem::new("No such object", format!("{key} does not exist in this cluster."));
+    api.lookup(key).await?.ok_or_else(missing)
+}
+
+/// The facts of the last write or import.
+pub fn recorded_facts<R: Composite>(cx: &gpufleet_plugin::Context) -> Option<R::Facts> {
+    cx.private::<Record<R::Facts>>().map(|record| record.facts)
+}
+
+/// The record, or for state that has lost it, one that takes the objects as they are.
+async fn recall<R: Composite>(resource: &R, api: Api<'_>) -> Result<Record<R::Facts>> {
+    if let Some(record) = api.cx.private() {
+        return Ok(record);
+    }
+    let facts = resource.facts(None, api).await?;
+    let mut parts = Vec::new();
+    for manifest in rendered(resource, &facts)? {
+        let live = api.get(&manifest.key).await?;
+        parts.push(live.map_or_else(
+            || Part::intended(&manifest, None),
+            |live| Part::adopted(&manifest, &live),
+        ));
+    }
+    Ok(Record { facts, parts })
+}
+
+fn rendered<R: Composite>(resource: &R, facts: &R::Facts) -> Result<Vec<Manifest>> {
+    let mut manifests = resource.manifests(facts)?;
+    for (position, manifest) in manifests.iter_mut().enumerate() {
+        resource.common().stamp(manifest, position == 0);
+    }
+    Ok(manifests)
+}
+
+fn observed<R: Composite>(declared: &R, facts: &R::Facts, live: &Live) -> R {
+    let mut resource = declared.clone().observe(facts, live);
+    resource.common_mut().observe(live.main());
+    resource.common_mut().id = resource.import_id(facts);
+    resource
+}
+
+fn gathered<'a>(keys: impl Iterator<Item = &'a Key>, objects: Vec<Option<Value>>) -> Live {
+    let mut live = Live::default();
+    keys.zip(objects)
+        .filter_map(|(key, object)| Some((key, object?)))
+        .for_each(|(key, object)| live.put(key, object));
+    live
+}

@@ -1,0 +1,61 @@
+//! The cluster's hardware and what runs on it, for statuses, checks and data sources.
+
+use std::sync::Arc;
+
+use gpufleet_rules::inventory::{Node, ResourceSlice, attach_slices};
+
+use crate::api::{Api, ApiError, Json, Kind, Selection};
+use crate::usage::Pod;
+
+const RESOURCE_SLICE: Kind = Kind::new("resource.k8s.io/v1", "ResourceSlice", "resourceslices");
+
+impl Api<'_> {
+    /// The nodes, listed once a run.
+    pub async fn nodes(self) -> Result<Arc<Vec<Node>>, ApiError> {
+        self.once("nodes", self.nodes_now()).await
+    }
+
+    /// The nodes as they are now, with the GPUs that dynamic resource allocation publishes for them.
+    pub async fn nodes_now(self) -> Result<Arc<Vec<Node>>, ApiError> {
+        let all = Selection::all(Kind::NODE);
+        let (mut nodes, slices) =
+            tokio::try_join!(self.list::<Node>(&all), self.resource_slices())?;
+        attach_slices(&mut nodes, &slices);
+        Ok(Arc::new(nodes))
+    }
+
+    /// The pods that have not ended, as they are now.
+    pub async fn pods(self, selection: Selection) -> Result<Vec<Pod>, ApiError> {
+        self.list(&selection.with_fields("status.phase!=Succeeded,status.phase!=Failed")).await
+    }
+
+    /// All pods that have not ended, listed once a run. This is the one large list: ask only when it is needed.
+    pub async fn all_pods(self) -> Result<Arc<Vec<Pod>>, ApiError> {
+        self.once("pods", async { self.pods(Selection::all(Kind::POD)).await.map(Arc::new) }).await
+    }
+
+    /// The text of Volcano's scheduler configuration, if it is where its chart puts it and we may read it.
+    pub async fn volcano_configuration(self) -> Option<String> {
+        self.setting("volcano-system", "volcano-scheduler-configmap", "volcano-scheduler.conf")
+            .await
+    }
+
+    /// The same for Kueue's manager.
+    pub async fn kueue_configuration(self) -> Option<String> {
+        self.setting("kueue-system", "kueue-manager-config", "controller_manager_config.yaml").await
+    }
+
+    async fn setting(self, namespace: &str, name: &str, entry: &str) -> Option<String> {
+        let read = async {
+            self.get(&Kind::CONFIG_MAP.within(namespace, name)).await.ok()??["data"][entry].string()
+        };
+        self.once(name, read).await
+    }
+
+    async fn resource_slices(self) -> Result<Vec<ResourceSlice>, ApiError> {
+        match self.served(&RESOURCE_SLICE).await? {
+            Some(kind) => self.list(&Selection::all(kind)).await,
+            None => Ok(Vec::new()),
+        }
+    }
+}
