@@ -1,22 +1,32 @@
 //! The executable: the provider when a CLI starts it, and its subcommands when a person does.
 
+mod drift;
 mod provider;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A Terraform and OpenTofu provider that runs GPU clusters as code.
 ///
 /// This is a plugin: `terraform` or `tofu` starts it for a configuration that requires the provider
 /// gpufleet/gpufleet. Run it yourself only for what is listed below.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, args_conflicts_with_subcommands = true)]
 struct Arguments {
     /// Stay up and print the TF_REATTACH_PROVIDERS that makes a CLI use this process (also spelled -debug)
     #[arg(long)]
     debug: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Report what a plan found: drift, unapplied changes and ill health
+    Drift(drift::Arguments),
 }
 
 #[tokio::main]
@@ -32,13 +42,21 @@ async fn main() -> ExitCode {
         }
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("Error: {error:#}");
+        // Not `eprintln!`, which panics on a closed pipe.
+        let _ = writeln!(std::io::stderr(), "Error: {error:#}");
         ExitCode::FAILURE
     })
 }
 
 async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let served = if arguments.debug {
+    match arguments.command {
+        Some(Command::Drift(arguments)) => drift::run(&arguments),
+        None => serve(arguments.debug).await,
+    }
+}
+
+async fn serve(debug: bool) -> anyhow::Result<ExitCode> {
+    let served = if debug {
         gpufleet_plugin::serve_for_debugging(provider::build(), &provider::SOURCES).await
     } else if gpufleet_plugin::launched_by_cli() {
         gpufleet_plugin::serve(provider::build()).await

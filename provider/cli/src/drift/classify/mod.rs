@@ -1,0 +1,134 @@
+//! Sorting what a plan holds into drift, unapplied changes and ill health.
+
+mod attributes;
+
+use attributes::Comparison;
+use serde_json::Value;
+
+use super::coverage::Mode;
+use super::diff::Path;
+use super::instance::Instance;
+use super::plan::{Change, Plan, ResourceChange};
+use super::report::{Action, Category, Difference, Finding, Shown};
+use super::secrets::Secrets;
+
+/// At most one finding of each category.
+pub fn resource(instance: &Instance<'_>, mode: Mode) -> Vec<Finding> {
+    let action = instance.action();
+    let Comparison { drift, unapplied } = match action {
+        _ if instance.was_deleted() => Comparison::of_deleted(instance),
+        Some(Action::Update | Action::Replace) => Comparison::with_plan(instance),
+        Some(Action::Delete) => Comparison::with_stored(instance),
+        _ if mode == Mode::RefreshOnly => Comparison::with_stored(instance),
+        _ => Comparison::default(),
+    };
+    let finding = |category, action, message, changes| Finding {
+        provider: Some(instance.identity.provider().to_owned()),
+        action,
+        message,
+        changes,
+        ..Finding::new(category, instance.identity.address.clone())
+    };
+    let mut findings = Vec::new();
+
+    // What is gone from the configuration as well is no loss.
+    let is_lost = instance.was_deleted() && (action.is_some() || mode == Mode::RefreshOnly);
+    if is_lost || !drift.is_empty() {
+        findings.push(finding(
+            Category::Drift,
+            action,
+            is_lost.then(|| "was deleted".into()),
+            drift,
+        ));
+    }
+
+    let cause = instance.planned.or(instance.refresh).and_then(own_cause);
+    let is_repair = !findings.is_empty() && action != Some(Action::Delete);
+    if cause.is_some() || !unapplied.is_empty() || (action.is_some() && !is_repair) {
+        let (implied, message) = cause.unzip();
+        findings.push(finding(Category::Unapplied, action.or(implied), message, unapplied));
+    }
+
+    if let Some(illness) = illness(instance) {
+        findings.push(finding(Category::Health, None, Some(illness), Vec::new()));
+    }
+    findings
+}
+
+/// Whether anything but its health changed outside, be that a finding or not.
+pub fn changed_outside(instance: &Instance<'_>) -> bool {
+    let is_planned = instance.planned.is_some();
+    is_planned && (instance.was_deleted() || !Comparison::with_stored(instance).drift.is_empty())
+}
+
+/// Why apply acts on a resource, if not for a difference in its attributes.
+fn own_cause(planned: &ResourceChange) -> Option<(Action, String)> {
+    let (action, cause) = match planned.action_reason.as_deref() {
+        Some("replace_because_tainted") => (Action::Replace, "is tainted"),
+        Some("replace_by_request") => (Action::Replace, "was named in -replace"),
+        Some("replace_by_triggers") => (Action::Replace, "follows replace_triggered_by"),
+        _ if planned.identity.deposed.is_some() && planned.change.after.is_null() => {
+            (Action::Delete, "has an old object left from a replacement")
+        }
+        _ if planned.change.importing.is_some() => (Action::Import, "is not imported yet"),
+        _ => {
+            let from = planned.previous_address.as_ref();
+            let from = from.filter(|from| **from != planned.identity.address)?;
+            return Some((Action::Move, format!("has moved from {from}")));
+        }
+    };
+    Some((action, cause.to_owned()))
+}
+
+fn illness(instance: &Instance<'_>) -> Option<String> {
+    let status = &instance.live["status"];
+    if !instance.is_ours() || status["ready"] != false {
+        return None;
+    }
+    let words = ["phase", "reason"].into_iter().filter_map(|name| instance.quote(&status[name]));
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    Some(if words.is_empty() { "is not ready".to_owned() } else { words.join(": ") })
+}
+
+/// The outputs that apply would change, except for those that only follow from other findings.
+pub fn outputs(plan: &Plan, mode: Mode, has_findings: bool, secrets: &Secrets) -> Vec<Finding> {
+    let root = Path::default();
+    let finding = |(name, change): (&String, &Change)| {
+        let action = Action::of(&change.actions)?;
+        let is_unknown = root.is_flagged(&change.after_unknown);
+        if has_findings && action == Action::Update && (is_unknown || mode == Mode::RefreshOnly) {
+            return None;
+        }
+        let is_marked =
+            root.is_flagged(&change.before_sensitive) || root.is_flagged(&change.after_sensitive);
+        let show = |value: &Value| Shown::of(value, is_marked, secrets);
+        let difference = Difference {
+            attribute: Some("value".to_owned()),
+            live: Some(show(&change.before)),
+            declared: Some(if is_unknown { Shown::Unknown } else { show(&change.after) }),
+            ..Difference::default()
+        };
+        Some(Finding {
+            action: Some(action),
+            changes: Vec::from_iter((action == Action::Update).then_some(difference)),
+            ..Finding::new(Category::Unapplied, format!("output.{name}"))
+        })
+    };
+    plan.output_changes.iter().filter_map(finding).collect()
+}
+
+/// The `check` blocks and conditions that do not hold.
+pub fn checks(plan: &Plan, secrets: &Secrets) -> Vec<Finding> {
+    let instances = plan.checks.iter().flat_map(|check| &check.instances);
+    let failed = instances.filter(|check| matches!(check.status.as_str(), "fail" | "error"));
+    failed
+        .map(|check| {
+            let problems = check.problems.iter().map(|problem| secrets.mask(&problem.message));
+            let words: Vec<_> = ["Check failed".to_owned()].into_iter().chain(problems).collect();
+            Finding {
+                message: Some(words.join(": ")),
+                ..Finding::new(Category::Health, check.address.to_display.clone())
+            }
+        })
+        .collect()
+}

@@ -1,0 +1,93 @@
+//! What kind of plan it is, and whether it looked at everything.
+//!
+//! Only newer versions of Terraform say so. For the other CLIs it follows from what the plan leaves out.
+
+use serde::Serialize;
+
+use super::format::counted;
+use super::instance::Instance;
+use super::plan::{Check, Plan};
+use super::report::Action;
+
+const FAILED: &str = "Planning failed: fix the errors that `plan` printed.";
+
+const AMBIGUOUS: &str = "It plans nothing for any resource, which Terraform 1.5 writes both when \
+    planning fails and for -refresh-only. If it is the latter, pass --refresh-only.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    Normal,
+    RefreshOnly,
+    Destroy,
+}
+
+impl Mode {
+    pub fn of(plan: &Plan, instances: &[Instance<'_>], is_refresh_only: bool) -> Self {
+        let mut planned = instances.iter().filter_map(|it| Some((it, it.planned?))).peekable();
+        if planned.peek().is_none() {
+            let succeeded = plan.errored == Some(false) && plan.complete != Some(false);
+            let is_refresh_only = is_refresh_only || (succeeded && !instances.is_empty());
+            return if is_refresh_only { Self::RefreshOnly } else { Self::Normal };
+        }
+        // Any other plan gives a reason for each deletion.
+        let destroys_all = planned.all(|(instance, planned)| {
+            instance.action() == Some(Action::Delete)
+                && planned.action_reason.is_none()
+                && instance.identity.deposed.is_none()
+        });
+        if destroys_all { Self::Destroy } else { Self::Normal }
+    }
+}
+
+/// Why the plan cannot prove that all is well. Empty if it can.
+pub fn gaps(plan: &Plan, instances: &[Instance<'_>], mode: Mode) -> Vec<String> {
+    let failed = plan.errored.unwrap_or_else(|| plan.checks.iter().any(|it| halted(it, mode)));
+    let unplanned: Vec<_> = instances
+        .iter()
+        .filter(|it| mode != Mode::RefreshOnly && it.planned.is_none() && !it.live.is_null())
+        .map(|it| it.identity.address.clone())
+        .collect();
+    let outputs = plan.configuration.root_module.outputs.keys();
+    let unevaluated = outputs
+        .filter(|name| mode != Mode::Destroy && !plan.output_changes.contains_key(*name))
+        .map(|name| format!("output.{name}"));
+
+    let mut gaps = Vec::new();
+    if failed {
+        gaps.push(FAILED.to_owned());
+    } else if plan.errored.is_none() && !unplanned.is_empty() && plan.resource_changes.is_empty() {
+        return vec![AMBIGUOUS.to_owned()];
+    }
+    if !plan.deferred_changes.is_empty() {
+        let deferred = counted(plan.deferred_changes.len(), "change");
+        gaps.push(format!("It defers {deferred} to a later plan: apply, then plan again."));
+    }
+    let cause = match plan.errored {
+        _ if !gaps.is_empty() => "",
+        Some(_) => " Plan without -target and -exclude.",
+        None => " Either planning failed, or it was limited with -target.",
+    };
+    let left_out: Vec<_> = unplanned.into_iter().chain(unevaluated).collect();
+    if plan.complete != Some(true) && !left_out.is_empty() {
+        gaps.push(format!("It leaves out {}.{cause}", some_of(&left_out)));
+    } else if plan.complete == Some(false) && gaps.is_empty() {
+        gaps.push(format!("It covers only part of the configuration.{cause}"));
+    }
+    gaps
+}
+
+/// A failed `check` block only warns, and so does any failed condition in a refresh-only plan.
+fn halted(check: &Check, mode: Mode) -> bool {
+    check.address.kind != "check"
+        && (check.status == "error" || (check.status == "fail" && mode != Mode::RefreshOnly))
+}
+
+fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(3) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => names.join(", "),
+    }
+}

@@ -1,0 +1,69 @@
+//! The report for a job summary or a comment.
+//!
+//! All that comes from the plan goes into code spans. Backslashes would not do: GitHub and GitLab still turn
+//! escaped text into links and mentions.
+
+use std::fmt::{self, Write};
+
+use super::printable;
+use super::wording::{self, Span};
+use crate::drift::report::{Category, Finding, Report};
+
+/// The most entries in a section, since a job summary or a comment that is too long is refused whole.
+const MOST_ENTRIES: usize = 100;
+
+pub fn write(out: &mut String, report: &Report) -> fmt::Result {
+    let mark = if report.is_clean() { '✅' } else { '❌' };
+    writeln!(out, "## {mark} {}\n", wording::verdict(report))?;
+    writeln!(out, "{}", code(&wording::scope(report)))?;
+    for gap in &report.gaps {
+        writeln!(out, "\n> {}", code(gap))?;
+    }
+    for category in Category::ALL {
+        let entries = report.in_category(category).map(finding).collect();
+        section(out, wording::heading(category), entries)?;
+    }
+    section(out, wording::ACCEPTED, report.accepted.iter().map(|it| code(it)).collect())
+}
+
+fn section(out: &mut String, (title, advice): (&str, &str), entries: Vec<String>) -> fmt::Result {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\n### {title}\n\n{advice}\n")?;
+    entries.iter().take(MOST_ENTRIES).try_for_each(|entry| writeln!(out, "- {entry}"))?;
+    match entries.len().saturating_sub(MOST_ENTRIES) {
+        0 => Ok(()),
+        more => writeln!(out, "- and {more} more, which the other formats list"),
+    }
+}
+
+fn finding(finding: &Finding) -> String {
+    let head = format!("**{}** {}", code(&finding.address), inline(&wording::summary(finding)));
+    let rows = finding.changes.iter().map(|difference| {
+        let (name, spans) = wording::difference(finding.category, difference);
+        format!("\n  - {} {}", code(&name.text()), inline(&spans))
+    });
+    [head.trim_end().to_owned()].into_iter().chain(rows).collect()
+}
+
+fn inline(spans: &[Span]) -> String {
+    let piece = |span: &Span| match span {
+        Span::Words(words) => (*words).to_owned(),
+        other => code(&other.text()),
+    };
+    spans.iter().map(piece).collect()
+}
+
+fn code(text: &str) -> String {
+    let text = printable(text);
+    let fence = fence(&text, 1);
+    let pad = if text.is_empty() || text.contains('`') { " " } else { "" };
+    format!("{fence}{pad}{text}{pad}{fence}")
+}
+
+/// A run of backticks that nothing in the text can close.
+fn fence(text: &str, shortest: usize) -> String {
+    let longest = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(shortest.max(longest + 1))
+}

@@ -1,0 +1,78 @@
+//! The `drift` subcommand: a report on the JSON of a plan, which needs no cluster.
+//!
+//! [`input`] reads a [`plan`]. [`coverage`] says what it left out, [`classify`] sorts each [`instance`]'s
+//! differences into a [`report`], and [`format`] prints that. No sensitive value enters a report, so no
+//! format can show one.
+
+mod classify;
+mod coverage;
+mod diff;
+mod format;
+mod input;
+mod instance;
+mod plan;
+mod report;
+mod secrets;
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anstream::{AutoStream, ColorChoice};
+use anyhow::{Context, bail};
+use clap::Args;
+use format::Format;
+use report::{Category, Report};
+
+const EXIT_FINDING: u8 = 2;
+
+const AFTER_HELP: &str = "\
+Example:
+  tofu plan -out=tfplan
+  tofu show -json tfplan | terraform-provider-gpufleet drift -
+
+Exit codes:
+  0  Nothing that --fail-on names was found
+  1  An error, or a plan that failed or is incomplete
+  2  A finding";
+
+#[derive(Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Arguments {
+    /// The output of `show -json PLANFILE`, or - for standard input
+    #[arg(value_name = "PLAN.json")]
+    plan: PathBuf,
+    /// How to write the report
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// The findings that make the exit code 2. All are reported either way
+    #[arg(long, value_name = "KINDS", value_delimiter = ',')]
+    #[arg(default_value = "drift,unapplied,health")]
+    fail_on: Vec<Category>,
+    /// Say that the plan was made with -refresh-only, which Terraform 1.5 writes like a plan that failed
+    #[arg(long)]
+    refresh_only: bool,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let report = Report::of(&input::read(&arguments.plan)?, arguments.refresh_only);
+    print(&arguments.format.render(&report, &arguments.fail_on)?)
+        .context("cannot write the report")?;
+    if let Some(gap) = report.gaps.first() {
+        bail!("the plan is incomplete. {gap}");
+    }
+    let fails = arguments.fail_on.iter().any(|&category| report.count(category) > 0);
+    Ok(if fails { EXIT_FINDING.into() } else { ExitCode::SUCCESS })
+}
+
+fn print(text: &str) -> io::Result<()> {
+    let stdout = io::stdout().lock();
+    // `Auto` honours NO_COLOR and TERM.
+    let colour = if stdout.is_terminal() { ColorChoice::Auto } else { ColorChoice::Never };
+    let mut stdout = AutoStream::new(stdout, colour);
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        // A reader such as `head` has seen enough, and the exit code still tells the result.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}

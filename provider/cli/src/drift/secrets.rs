@@ -1,0 +1,108 @@
+//! Keeping sensitive values out of the report: by their marks, and by their text where a copy has none.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::diff::{Path, differences};
+use super::plan::Plan;
+
+pub const MASK: &str = "(sensitive)";
+
+/// A shorter secret, such as `2`, turns up by chance, so it is masked only as a whole word of a message.
+const DISTINCTIVE_LENGTH: usize = 4;
+
+/// The trees of sensitive marks from every side of one object. What any of them marks is hidden on all sides.
+#[derive(Default)]
+pub struct Marks<'a>(pub Vec<&'a Value>);
+
+impl<'a> Marks<'a> {
+    /// The sensitive value that is or holds an attribute, as a `drift` entry spells it.
+    pub fn hiding(&self, attribute: &str) -> Option<Path<'a>> {
+        let marked = self
+            .0
+            .iter()
+            .flat_map(|marks| differences(&Value::Null, &Value::Null, marks, &Marks::default()));
+        marked.filter(|path| path.overlaps(attribute)).min_by_key(|path| path.0.len())
+    }
+
+    pub fn hide_all_of(&self, path: &Path<'_>) -> bool {
+        self.0.iter().any(|marks| *path.get(marks) == true)
+    }
+
+    pub fn hide_any_of(&self, path: &Path<'_>) -> bool {
+        self.0.iter().any(|marks| path.is_flagged(marks))
+    }
+}
+
+/// The text of sensitive values. A provider's copy of one, in an id or a message, carries no mark.
+#[derive(Clone, Default)]
+pub struct Secrets(BTreeSet<String>);
+
+impl Secrets {
+    /// Those of the root module's sensitive variables that can be recognised anywhere.
+    pub fn of_variables(plan: &Plan) -> Self {
+        let mut secrets = Self::default();
+        for (name, variable) in &plan.variables {
+            if plan.configuration.root_module.variables.get(name).is_some_and(|it| it.sensitive) {
+                secrets.add(&variable.value, &Value::Bool(true));
+            }
+        }
+        secrets.0.retain(|secret| is_distinctive(secret));
+        secrets
+    }
+
+    /// Adds what `marks` marks in `value`.
+    pub fn add(&mut self, value: &Value, marks: &Value) {
+        let is_marked = *marks == true;
+        match value {
+            _ if matches!(marks, Value::Null | Value::Bool(false)) => {}
+            Value::Array(elements) => elements.iter().enumerate().for_each(|(index, element)| {
+                self.add(element, if is_marked { marks } else { &marks[index] });
+            }),
+            Value::Object(entries) => entries.iter().for_each(|(name, entry)| {
+                self.add(entry, if is_marked { marks } else { &marks[name] });
+            }),
+            Value::String(text) if is_marked && !text.trim().is_empty() => {
+                let quoted = value.to_string();
+                let escaped = quoted.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+                self.0.extend([text.as_str()].into_iter().chain(escaped).map(str::to_owned));
+            }
+            Value::Number(number) if is_marked => drop(self.0.insert(number.to_string())),
+            _ => {}
+        }
+    }
+
+    pub fn appear_in(&self, value: &Value) -> bool {
+        let text = value.to_string();
+        self.0.iter().any(|secret| is_distinctive(secret) && text.contains(secret))
+    }
+
+    /// The text with one mask for each stretch of secrets, which may overlap.
+    pub fn mask(&self, text: &str) -> String {
+        let (mut masked, mut hidden_until) = (String::new(), 0);
+        let mut follows_word = false;
+        for (start, character) in text.char_indices() {
+            let rest = &text[start..];
+            let starts_here = |secret: &&String| {
+                rest.strip_prefix(secret.as_str()).is_some_and(|after| {
+                    is_distinctive(secret)
+                        || !(follows_word || after.starts_with(char::is_alphanumeric))
+                })
+            };
+            let length = self.0.iter().filter(starts_here).map(String::len).max();
+            match length {
+                _ if start < hidden_until => {}
+                Some(_) => masked.push_str(MASK),
+                None => masked.push(character),
+            }
+            hidden_until = hidden_until.max(start + length.unwrap_or(0));
+            follows_word = character.is_alphanumeric();
+        }
+        masked
+    }
+}
+
+fn is_distinctive(secret: &str) -> bool {
+    secret.len() >= DISTINCTIVE_LENGTH
+}
