@@ -22,6 +22,12 @@ pub struct Pod {
     pub is_running: bool,
 }
 
+impl Pod {
+    pub fn has_labels(&self, selector: &BTreeMap<String, String>) -> bool {
+        selector.iter().all(|(key, value)| self.labels.get(key) == Some(value))
+    }
+}
+
 impl From<Value> for Pod {
     fn from(pod: Value) -> Self {
         Self {

@@ -62,6 +62,11 @@ impl<T: Attributes> Plan<T> {
         self.changes_name(field.name())
     }
 
+    /// The names of the attributes that an update changes.
+    pub fn changed(&self) -> impl Iterator<Item = &'static str> {
+        self.changed.iter().copied()
+    }
+
     pub(crate) fn changes_name(&self, name: &str) -> bool {
         self.prior.is_none() || self.changed.contains(&name)
     }

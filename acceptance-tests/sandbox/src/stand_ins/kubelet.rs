@@ -99,7 +99,8 @@ fn container_status(container: &Value, restart_policy: &str) -> Value {
         image::RUNS_OUT_OF_MEMORY => (137, "OOMKilled"),
         image::ENDS => (0, "Completed"),
         image::MISSING => {
-            let message = format!("Back-off pulling image {image:?}");
+            let message =
+                format!("Back-off pulling image {image:?}: ErrImagePull: {image}: not found");
             status["state"]["waiting"] =
                 json!({ "reason": "ImagePullBackOff", "message": message });
             return status;

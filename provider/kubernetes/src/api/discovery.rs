@@ -100,6 +100,16 @@ impl Api<'_> {
         }
     }
 
+    /// As [`scheduler`](Self::scheduler), but looks again if there was none: this apply may have installed one.
+    pub async fn scheduler_at_apply(self) -> Result<Scheduler> {
+        if self.cluster.scheduler.is_none()
+            && !self.schedulers().await.is_ok_and(|found| !found.is_empty())
+        {
+            self.forget_discovery().await;
+        }
+        self.scheduler().await
+    }
+
     async fn groups(self) -> Groups {
         let request = Request::new(Method::GET, "/apis", "find out what the cluster has installed");
         let reply: Value =

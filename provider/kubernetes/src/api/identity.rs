@@ -31,6 +31,11 @@ impl Api<'_> {
         }
     }
 
+    /// The API if the server answers, for checks, which an unreachable cluster skips after one try for all.
+    pub async fn if_reachable(self) -> Option<Self> {
+        self.identify(None).await.ok().map(|_| self)
+    }
+
     /// Makes the next [`identify`](Self::identify) ask again, for a cluster that is still coming up.
     pub async fn forget_identity(self) {
         self.forget::<Uid>("identity").await;

@@ -31,6 +31,11 @@ impl Drift {
     pub fn of(object: &Key, change: impl Into<String>) -> Self {
         Self { object: object.to_string(), change: change.into(), ..Self::default() }
     }
+
+    pub(super) fn unfinished<F>(record: &Record<F>) -> Option<Self> {
+        let main = record.parts.first().filter(|_| record.unfinished)?;
+        Some(Self::of(&main.key, "was not finished by the last apply"))
+    }
 }
 
 /// Compares the live objects with the record. `current` is what `prior` reads as now.
@@ -50,7 +55,7 @@ pub(super) fn find<R: Composite>(
     };
     let manifests = rendered(current, &record.facts).unwrap_or_default();
 
-    let mut found = Vec::new();
+    let mut found = Vec::from_iter(Drift::unfinished(record));
     for part in &record.parts {
         let key = &part.key;
         match live.get(key) {

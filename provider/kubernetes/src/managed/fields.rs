@@ -64,6 +64,16 @@ impl FieldPath {
         Self(fields.iter().map(|field| Step::Field((*field).to_owned())).collect())
     }
 
+    /// A field of this object.
+    pub fn field(&self, name: &str) -> Self {
+        self.then(Step::Field(name.to_owned()))
+    }
+
+    /// The item of this object's keyed `list` whose `key` is `value`.
+    pub fn item(&self, list: &str, key: &str, value: &str) -> Self {
+        self.field(list).then(Step::Item(Map::from_iter([(key.to_owned(), value.into())])))
+    }
+
     pub fn steps(&self) -> &[Step] {
         &self.0
     }

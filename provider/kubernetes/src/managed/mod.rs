@@ -20,7 +20,7 @@ pub use fields::{FieldPath, Step};
 use futures::future::try_join_all;
 use gpufleet_plugin::{Plan, Problem, Resource, Result};
 pub use manifest::{Live, MANAGER, Manifest, addressed, prune};
-pub use ownership::has_applied;
+pub use ownership::{has_applied, has_applied_field};
 use record::{Part, Record};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -45,6 +45,12 @@ pub trait Composite: Resource {
     fn common_mut(&mut self) -> &mut Common;
 
     fn import_id(&self, facts: &Self::Facts) -> String;
+
+    /// Whether we made this main object, as opposed to writing to it after an import. Where an imported
+    /// object differs from its manifest, that is drift if we did, and left alone if we did not.
+    fn is_of_our_making(_main: &Value) -> bool {
+        false
+    }
 
     /// Finds the facts from fresh reads, and refuses what cannot work. Nothing has been written yet.
     fn facts(
@@ -128,10 +134,16 @@ pub async fn adopt<R: Composite>(seed: R, facts: R::Facts, live: &Live, api: Api
     }
     resource.common_mut().cluster_uid = api.identify(None).await?;
     let manifests = rendered(&resource, &facts)?;
-    let parts = manifests
-        .iter()
-        .filter_map(|manifest| Some(Part::adopted(manifest, live.get(&manifest.key)?)));
-    api.cx.set_private(&Record { facts, parts: parts.collect() })?;
+    let part = |manifest: &Manifest| {
+        let object = live.get(&manifest.key)?;
+        Some(if R::is_of_our_making(live.main()) {
+            Part::intended(manifest, None)
+        } else {
+            Part::adopted(manifest, object)
+        })
+    };
+    let parts = manifests.iter().filter_map(part);
+    api.cx.set_private(&Record::new(facts, parts.collect()))?;
     Ok(resource)
 }
 
@@ -174,7 +186,7 @@ async fn recall<R: Composite>(resource: &R, api: Api<'_>) -> Result<Record<R::Fa
             |live| Part::adopted(&manifest, &live),
         ));
     }
-    Ok(Record { facts, parts })
+    Ok(Record::new(facts, parts))
 }
 
 fn rendered<R: Composite>(resource: &R, facts: &R::Facts) -> Result<Vec<Manifest>> {

@@ -16,6 +16,15 @@ pub struct Record<F> {
     pub facts: F,
     /// The main object comes first.
     pub parts: Vec<Part>,
+    /// The last write failed or was stopped on the way, so it must not pass for done.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
+}
+
+impl<F> Record<F> {
+    pub fn new(facts: F, parts: Vec<Part>) -> Self {
+        Self { facts, parts, unfinished: false }
+    }
 }
 
 /// One of the objects that a resource is made of.

@@ -21,9 +21,7 @@ pub async fn create<R: Composite>(desired: R, api: Api<'_>) -> Result<R> {
         Err(problem) if R::TAINTS || write.live.main().is_null() => Err(problem),
         Err(problem) => {
             let mut state = write.state();
-            let unfinished =
-                write.record.parts.first().map(|main| Drift::of(&main.key, "was not finished"));
-            state.common_mut().drift = unfinished.map(|drift| vec![drift]);
+            state.common_mut().drift = Some(Drift::unfinished(&write.record).into_iter().collect());
             api.cx.warn(problem.note(
                 "It exists and is in state, but is not finished. The next apply goes on from here.",
             ));
@@ -67,7 +65,7 @@ impl<'a, R: Composite> Write<'a, R> {
         }
         let (old_facts, mut old_parts, shown) = match &prior {
             Some(prior) => {
-                let Record { facts, parts } = recall(prior, api).await?;
+                let Record { facts, parts, .. } = recall(prior, api).await?;
                 let shown = rendered(prior, &facts).unwrap_or_default();
                 (Some(facts), parts, shown)
             }
@@ -107,7 +105,8 @@ impl<'a, R: Composite> Write<'a, R> {
             steps.push(Step { manifest, found, dropped, former_manager });
         }
         parts.extend(old_parts.into_iter().map(|part| Part { obsolete: true, ..part }));
-        Ok(Self { api, desired, steps, record: Record { facts, parts }, live: Live::default() })
+        let record = Record { facts, parts, unfinished: true };
+        Ok(Self { api, desired, steps, record, live: Live::default() })
     }
 
     async fn run(&mut self) -> Result<()> {
@@ -144,6 +143,7 @@ impl<'a, R: Composite> Write<'a, R> {
             self.checkpoint()?;
         }
         let settled = self.desired.settle(&self.record.facts, &mut self.live, self.api).await;
+        self.record.unfinished = settled.is_err();
         self.checkpoint().and(settled)
     }
 

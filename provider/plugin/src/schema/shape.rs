@@ -61,6 +61,11 @@ impl Shape {
         Self::leaf::<T>(Primitive::String)
     }
 
+    /// A number that is valid when it decodes to a `T`, and compared as a `T`.
+    pub fn number<T: AttributeValue + PartialEq>() -> Self {
+        Self::leaf::<T>(Primitive::Number)
+    }
+
     #[doc(hidden)]
     pub fn choice<T: AttributeValue + PartialEq>(choices: &'static [&'static str]) -> Self {
         Self::Leaf(Leaf { choices, ..Leaf::of::<T>(Primitive::String) })
