@@ -8,6 +8,10 @@ use crate::{
     quota::{Backend, amount},
 };
 
+/// What to do, since Volcano refuses to lower a parent first and Terraform applies it first.
+pub const LOWERING_A_FAMILY: &str = "To lower a parent and its children takes two applies: put the \
+    parent's amounts back as they were and apply the children's, then lower the parent and apply again.";
+
 /// A way in which children exceed their parent.
 struct Excess<'a> {
     map: &'static str,
@@ -37,16 +41,13 @@ impl<'a> NamedQuota<'a> {
     /// Whether it still holds its children. They are planned after it, and may be about to shrink.
     pub fn over_children(self, children: &[Self], backend: Backend) -> Vec<Finding> {
         let order = match backend {
-            Backend::Volcano => {
-                " Volcano refuses to lower a parent first: to lower both, apply the children's \
-                 change, and then this one."
-            }
-            _ => "",
+            Backend::Volcano => format!("\nVolcano will refuse this. {LOWERING_A_FAMILY}"),
+            _ => String::new(),
         };
         let findings = self.excesses(children, backend).into_iter().map(|excess| {
             let at = self.quota.own_share().attribute(excess.map, excess.resource);
             let summary = format!("Quota {:?} is smaller than its children", self.name);
-            at.problem(summary, self.explain(&excess) + order).advisory()
+            at.problem(summary, self.explain(&excess) + &order).advisory()
         });
         findings.collect()
     }

@@ -29,6 +29,7 @@ mod workload;
 
 pub use access::{GroupRules, HostAccess};
 pub use configuration::missing_scheduler;
+pub use family::LOWERING_A_FAMILY;
 pub use pods::{Toleration, UseByNode, pod_requests, use_by_node};
 pub use workload::Workload;
 
@@ -79,7 +80,7 @@ fn counted(count: u64, noun: &str) -> String {
 }
 
 /// The first few of some names.
-fn listed<T: ToString>(names: impl IntoIterator<Item = T>) -> String {
+pub fn listed<T: ToString>(names: impl IntoIterator<Item = T>) -> String {
     let mut names = names.into_iter();
     let shown: Vec<_> = names.by_ref().take(5).map(|name| name.to_string()).collect();
     match names.count() {

@@ -1,13 +1,13 @@
 use serde_json::{Map, Number, Value, json};
 
 use super::{
-    Object, Pool, Quota, amount,
+    Object, ObjectKind, Pool, Quota, amount,
     read::{declared, stated},
     validate::Refusals,
 };
 use crate::{Quantity, gpu::NVIDIA, json};
 
-const QUEUE: [&str; 3] = ["scheduling.run.ai/v2", "Queue", "queues"];
+pub(super) const QUEUE: ObjectKind = ObjectKind::new("scheduling.run.ai/v2", "Queue", "queues");
 const DEFAULT_PRIORITY: i32 = 100;
 const UNLIMITED: i32 = -1;
 
@@ -61,7 +61,6 @@ pub(super) fn queue(name: &str, quota: &Quota) -> Object {
     let spec =
         json!({ "parentQueue": quota.parent, "priority": quota.priority, "resources": resources });
     Object::new(QUEUE, name, spec)
-        .optional([("/parentQueue", json!("")), ("/priority", json!(DEFAULT_PRIORITY))])
 }
 
 pub(super) fn read(queue: &Value, prior: &Quota) -> Quota {

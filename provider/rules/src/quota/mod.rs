@@ -1,8 +1,8 @@
 //! One quota model, and its translation for each scheduler.
 //!
-//! [`Quota::validate`] judges the configuration alone. [`Quota::objects`] gives what to write for a
-//! [`Backend`], or what that cannot express. [`Quota::read`] goes back, and [`Status`] says how the
-//! queue is doing.
+//! [`Quota::validate`] judges the configuration alone, and [`Quota::refusals`] adds what a [`Backend`]
+//! cannot express. [`Quota::objects`] gives what to write, [`Quota::read`] goes back, and [`Status`]
+//! says how the queue is doing.
 
 mod kai;
 mod kueue;
@@ -19,15 +19,16 @@ mod volcano;
 pub use kueue::{ANY_FLAVOR, KueueVersion};
 pub use model::{Kind, Pool, Quota, resource_of, short_key};
 pub(crate) use model::{Share, amount};
-pub use object::{Object, Role};
-pub use read::{Live, Reading};
+pub use object::{Object, ObjectKind};
+use serde::{Deserialize, Serialize};
 pub use status::Status;
 pub use volcano::NODE_GROUP_LABEL as VOLCANO_NODE_GROUP_LABEL;
 
 use crate::{Attribute, Problem, Scheduler};
 
 /// What holds a quota in the cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Backend {
     /// A Volcano Queue.
     Volcano,
@@ -63,26 +64,40 @@ impl Backend {
             Self::Native => Scheduler::Native,
         }
     }
+
+    /// The kind of a quota's main object.
+    pub const fn object_kind(self, kind: Kind) -> ObjectKind {
+        match (self, kind) {
+            (Self::Volcano, _) => volcano::QUEUE,
+            (Self::Kai, _) => kai::QUEUE,
+            (Self::Kueue(version), Kind::Queue) => version.cluster_queue(),
+            (Self::Kueue(version), Kind::Parent) => version.cohort(),
+            (Self::Native, _) => native::RESOURCE_QUOTA,
+        }
+    }
+
+    /// Whether the scheduler makes this queue itself, and lets nobody delete it.
+    pub fn is_built_in(self, name: &str) -> bool {
+        self == Self::Volcano && [volcano::ROOT, "default"].contains(&name)
+    }
+
+    /// Whether this names the top of the hierarchy, which bounds nothing and is the same as no parent.
+    pub fn is_root(self, name: &str) -> bool {
+        self == Self::Volcano && name == volcano::ROOT
+    }
 }
 
 impl Quota {
-    /// The objects to write, in order; delete them in reverse. It fails with what is wrong in the
-    /// quota, or else with what the backend cannot express and the nearest thing that it can.
-    pub fn objects(&self, name: &str, backend: Backend) -> Result<Vec<Object>, Vec<Problem>> {
-        let mut problems = self.validate();
-        if problems.is_empty() {
-            problems = self.refusals(name, backend);
-        }
-        if !problems.is_empty() {
-            return Err(problems);
-        }
+    /// The objects to write, the main one first. They mean the quota only if it has no [`Self::refusals`].
+    pub fn objects(&self, name: &str, backend: Backend) -> Vec<Object> {
+        let cap = || native::resource_quota(name, self);
         let mut objects = match backend {
             Backend::Volcano => vec![volcano::queue(name, self)],
             Backend::Kai => vec![kai::queue(name, self)],
             Backend::Kueue(version) => kueue::objects(name, self, version),
-            Backend::Native => return Ok(vec![native::resource_quota(name, self, Role::Main)]),
+            Backend::Native => return vec![cap()],
         };
-        objects.extend(self.cap_namespace.then(|| native::resource_quota(name, self, Role::Cap)));
-        Ok(objects)
+        objects.extend(self.cap_namespace.then(cap));
+        objects
     }
 }

@@ -1,9 +1,14 @@
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Amounts, Attribute, Quantity, gpu::NVIDIA, names::named_choice};
 
 /// A quota as it is configured. An empty map is an unset one, and keys are as the user wrote them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+///
+/// Clusters hold it as JSON: add only fields with defaults.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Quota {
     /// The ceiling. A missing key means none.
     pub limit: Amounts,
@@ -33,7 +38,8 @@ pub struct Quota {
 }
 
 /// The amounts of a quota in one place.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Pool {
     /// A node group, whose ResourceFlavor has its name.
     pub node_group: Option<String>,
@@ -48,7 +54,8 @@ pub struct Pool {
 }
 
 /// A quota's place in the hierarchy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// It takes work.
     #[default]

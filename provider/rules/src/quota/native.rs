@@ -1,9 +1,10 @@
 use serde_json::{Value, json};
 
-use super::{Kind, Object, Quota, Role, read::spelled_like, validate::Refusals};
+use super::{Kind, Object, ObjectKind, Quota, read::spelled_like, validate::Refusals};
 use crate::{Amounts, Quantity, json};
 
-const RESOURCE_QUOTA: [&str; 3] = ["v1", "ResourceQuota", "resourcequotas"];
+pub(super) const RESOURCE_QUOTA: ObjectKind =
+    ObjectKind::new("v1", "ResourceQuota", "resourcequotas");
 
 pub(super) fn check(quota: &Quota, refuse: &mut Refusals) {
     refuse.when(
@@ -29,15 +30,14 @@ pub(super) fn check(quota: &Quota, refuse: &mut Refusals) {
     }
 }
 
-pub(super) fn resource_quota(name: &str, quota: &Quota, role: Role) -> Object {
+pub(super) fn resource_quota(name: &str, quota: &Quota) -> Object {
     // Kubernetes accepts other keys for devices, but enforces only these.
     let hard = ceilings(quota).into_iter().map(|(resource, limit)| match resource.as_str() {
         "pods" => (resource, limit),
         _ => (format!("requests.{resource}"), limit),
     });
     let object = Object::new(RESOURCE_QUOTA, name, json!({ "hard": hard.collect::<Amounts>() }));
-    let object = object.optional([("/scopeSelector", json!({}))]);
-    Object { role, namespace: quota.project.clone(), ..object }
+    Object { namespace: quota.project.clone(), ..object }
 }
 
 /// A ResourceQuota counts whole devices, where KAI's limit may be a fraction.
@@ -61,14 +61,13 @@ pub(super) fn requests(resource_quota: &Value, pointer: &str) -> Amounts {
     found
 }
 
-pub(super) fn requested_resource(key: &str) -> Option<&str> {
+fn requested_resource(key: &str) -> Option<&str> {
     let bare = ["cpu", "memory", "ephemeral-storage", "pods"].contains(&key)
         || key.starts_with("hugepages-");
     key.strip_prefix("requests.").filter(|name| *name != "storage").or(bare.then_some(key))
 }
 
-pub(super) fn read(resource_quota: &Value, prior: &Quota, drift: &mut Vec<String>) -> Quota {
-    note_scopes(resource_quota, drift);
+pub(super) fn read(resource_quota: &Value, prior: &Quota) -> Quota {
     Quota {
         limit: spelled_like(&prior.limit, requests(resource_quota, "/spec/hard")),
         project: json::get(resource_quota, "/metadata/namespace"),
@@ -76,21 +75,21 @@ pub(super) fn read(resource_quota: &Value, prior: &Quota, drift: &mut Vec<String
     }
 }
 
-/// Notes a cap that agrees with neither the declared quota nor the live one.
-pub(super) fn compare_cap(cap: &Value, quotas: [&Quota; 2], drift: &mut Vec<String>) {
-    note_scopes(cap, drift);
-    let live = requests(cap, "/spec/hard");
-    if !quotas.map(ceilings).contains(&live) {
-        drift.push(format!(
-            "The namespace's cap is {}, which is not the quota's limit.",
-            json!(live)
-        ));
-    }
+pub(super) fn caveat(resource_quota: &Value) -> Option<String> {
+    let pointers = ["/spec/scopes", "/spec/scopeSelector/matchExpressions"];
+    let is_scoped = pointers.iter().any(|at| json::items(resource_quota, at).next().is_some());
+    is_scoped.then(|| "It has scopes, so its limits count only some pods.".to_owned())
 }
 
-fn note_scopes(resource_quota: &Value, drift: &mut Vec<String>) {
-    let pointers = ["/spec/scopes", "/spec/scopeSelector/matchExpressions"];
-    if pointers.iter().any(|pointer| json::items(resource_quota, pointer).next().is_some()) {
-        drift.push("The ResourceQuota has scopes, so it counts only some pods.".to_owned());
+impl Quota {
+    /// The keys of a ResourceQuota's `hard` that must go for it to mean this quota. Kubernetes takes `cpu`
+    /// for `requests.cpu` and enforces both, so writing the one does not change the other.
+    pub fn superseded_keys(&self, resource_quota: &Value) -> Vec<String> {
+        let hard = json::map::<Value>(resource_quota, "/spec/hard");
+        let is_alias = |key: &&String| *key != "pods" && requested_resource(key) == Some(key);
+        let is_superseded = |key: &&String| {
+            self.total_limit(key).is_none() || hard.contains_key(&format!("requests.{key}"))
+        };
+        hard.keys().filter(is_alias).filter(is_superseded).cloned().collect()
     }
 }

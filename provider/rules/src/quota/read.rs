@@ -3,54 +3,31 @@ use serde_json::Value;
 use super::{Backend, Pool, Quota, Share, amount, kai, kueue, model::key_in, native, volcano};
 use crate::{Amounts, Attribute, Quantity};
 
-/// A quota's objects as the server has them; `None` for one that does not exist.
-#[derive(Clone, Copy, Debug)]
-pub struct Live<'a> {
-    /// The Queue, ClusterQueue, Cohort or ResourceQuota.
-    pub main: &'a Value,
-    /// Kueue's LocalQueue of the same name, in the project.
-    pub local_queue: Option<&'a Value>,
-    /// The ResourceQuota of the same name, in the project, if it is ours.
-    pub cap: Option<&'a Value>,
-}
-
-impl<'a> From<&'a Value> for Live<'a> {
-    fn from(main: &'a Value) -> Self {
-        Self { main, local_queue: None, cap: None }
+impl Quota {
+    /// Reads a quota back from its main object. Defaults, ours and the server's, read as unset unless
+    /// `prior` states them. The result equals `prior` unless the meaning has changed.
+    ///
+    /// What the object cannot show comes from `prior`: `cap_namespace`, `kind` and `project` under
+    /// Volcano and KAI, and whether a Kueue flavor is a node group's.
+    pub fn read(backend: Backend, main: &Value, prior: &Self) -> Self {
+        match backend {
+            Backend::Volcano => volcano::read(main, prior),
+            Backend::Kai => kai::read(main, prior),
+            Backend::Kueue(_) => kueue::read(main, prior),
+            Backend::Native => native::read(main, prior),
+        }
     }
 }
 
-/// What live objects mean.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reading {
-    /// Equal to the prior quota unless something has changed.
-    pub quota: Quota,
-    /// Sentences on the changes that no attribute can show.
-    pub drift: Vec<String>,
-}
-
-impl Quota {
-    /// Reads a quota back. Defaults, ours and the server's, read as unset unless `prior` states them.
-    ///
-    /// What the objects cannot show comes from `prior`: `kind` and `project` under Volcano and KAI,
-    /// and whether a Kueue flavor is a node group's. An import has no prior, or one with only those.
-    pub fn read(backend: Backend, live: Live, prior: Option<&Self>) -> Reading {
-        let blank = Self::default();
-        let prior = prior.unwrap_or(&blank);
-        let mut drift = Vec::new();
-        let mut quota = match backend {
-            Backend::Volcano => volcano::read(live.main, prior, &mut drift),
-            Backend::Kai => kai::read(live.main, prior),
-            Backend::Kueue(version) => kueue::read(live, prior, version, &mut drift),
-            Backend::Native => native::read(live.main, prior, &mut drift),
-        };
-        if backend != Backend::Native {
-            quota.cap_namespace = live.cap.is_some();
-            if let Some(cap) = live.cap {
-                native::compare_cap(cap, [prior, &quota], &mut drift);
-            }
+impl Backend {
+    /// Sentences on what an object that something else made does differently from its reading.
+    pub fn caveats(self, main: &Value) -> Vec<String> {
+        match self {
+            Self::Volcano => volcano::caveat(main).into_iter().collect(),
+            Self::Kai => Vec::new(),
+            Self::Kueue(_) => kueue::caveats(main),
+            Self::Native => native::caveat(main).into_iter().collect(),
         }
-        Reading { quota, drift }
     }
 }
 

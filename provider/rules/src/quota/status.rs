@@ -42,6 +42,11 @@ impl Status {
         !self.used.is_empty() || self.pending.max(self.running).unwrap_or(0) > 0
     }
 
+    /// Whether someone closed or stopped it, so that waiting will not make it ready.
+    pub fn is_held(&self) -> bool {
+        ["Closing", "Closed", "Stopped"].contains(&self.phase.as_str())
+    }
+
     fn active(phase: &str) -> Self {
         Self { ready: true, phase: phase.to_owned(), ..Self::default() }
     }

@@ -34,23 +34,31 @@ pub fn quota(text: &str) -> Quota {
 }
 
 fn main_object(quota: &Quota, backend: Backend) -> Object {
-    quota.objects("a", backend).unwrap().into_iter().find(|o| o.role == Role::Main).unwrap()
+    assert_eq!(quota.refusals("a", backend), []);
+    quota.objects("a", backend).remove(0)
 }
 
-/// Reads the objects after the server has filled in its defaults.
-fn read_back(objects: &[Object], backend: Backend, prior: Option<&Quota>) -> Reading {
-    let find = |role| objects.iter().find(|object| object.role == role).map(Object::to_json);
-    let mut main: Value = find(Role::Main).unwrap().to_string().parse().unwrap();
-    let defaults = json!({ "parent": "root", "weight": 1, "reclaimable": true });
-    for (key, value) in defaults.as_object().unwrap().iter().filter(|_| backend == Volcano) {
-        main["spec"].as_object_mut().unwrap().entry(key).or_insert(value.clone());
+/// The main object once the server has filled in its defaults.
+fn stored(quota: &Quota, backend: Backend) -> Value {
+    let Object { kind, namespace, mut spec, .. } = main_object(quota, backend);
+    for (key, value) in defaults(backend).as_object().unwrap().iter().filter(|_| backend == Volcano)
+    {
+        spec.as_object_mut().unwrap().entry(key).or_insert(value.clone());
     }
-    let (local_queue, cap) = (find(Role::LocalQueue), find(Role::Cap));
-    Quota::read(
-        backend,
-        Live { main: &main, local_queue: local_queue.as_ref(), cap: cap.as_ref() },
-        prior,
-    )
+    let metadata = json!({ "namespace": namespace });
+    let object = json!({ "apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": spec });
+    object.to_string().parse().unwrap()
+}
+
+/// The fields of a `spec` that say the same as their absence.
+fn defaults(backend: Backend) -> Value {
+    match backend {
+        Volcano => {
+            json!({ "parent": "root", "weight": 1, "priority": 0, "reclaimable": true, "deserved": {} })
+        }
+        Kai => json!({ "priority": 100 }),
+        _ => json!({ "fairSharing": { "weight": "1" } }),
+    }
 }
 
 #[test]
@@ -114,21 +122,18 @@ fn refusals_are_at_their_attribute() {
         ("limit.gpu=8", Native, "project"),
         ("project=p guaranteed.gpu=8", Native, "guaranteed"),
     ] {
-        assert_eq!(places(&quota(text).objects("a", backend).unwrap_err()), [attribute], "{text}");
+        assert_eq!(places(&quota(text).refusals("a", backend)), [attribute], "{text}");
     }
 }
 
 #[test]
 fn a_changed_limit_does_not_show_as_a_changed_guarantee() {
     let prior = quota("limit.gpu=16");
-    let mut live = main_object(&prior, Kai).to_json();
+    let mut live = stored(&prior, Kai);
     live["spec"]["resources"]["gpu"]["limit"] = json!(32.0);
-    assert_eq!(Quota::read(Kai, (&live).into(), Some(&prior)).quota, quota("limit.gpu=32"));
+    assert_eq!(Quota::read(Kai, &live, &prior), quota("limit.gpu=32"));
     live["spec"]["resources"]["cpu"] = json!({ "overQuotaWeight": 1 });
-    assert_eq!(
-        Quota::read(Kai, (&live).into(), Some(&prior)).quota,
-        quota("limit.gpu=32 limit.cpu=0")
-    );
+    assert_eq!(Quota::read(Kai, &live, &prior), quota("limit.gpu=32 limit.cpu=0"));
 }
 
 #[test]
@@ -139,39 +144,25 @@ fn an_imported_pool_that_only_borrows_still_names_its_gpus() {
         ..Pool::default()
     };
     let declared = Quota { pools: vec![pool("a", "8"), pool("b", "0")], ..quota("parent=org") };
-    assert_eq!(read_back(&declared.objects("a", KUEUE).unwrap(), KUEUE, None).quota, declared);
+    assert_eq!(Quota::read(KUEUE, &stored(&declared, KUEUE), &Quota::default()), declared);
 }
 
 #[test]
-fn what_no_attribute_shows_is_drift() {
-    let prior = quota("project=p parent=org limit.gpu=8 cap_namespace=true");
-    let mut objects = prior.objects("a", KUEUE).unwrap();
-    objects.retain(|object| object.role != Role::LocalQueue);
-    objects[1].spec["preemption"]["reclaimWithinCohort"] = json!("Never");
-    objects[2].spec["hard"] = json!({});
-    let reading = read_back(&objects, KUEUE, Some(&prior));
-    assert_eq!((reading.quota, reading.drift.len()), (prior, 3));
+fn what_no_attribute_shows_is_a_caveat() {
+    let mut queue = stored(&quota("project=p parent=org limit.gpu=8"), KUEUE);
+    queue["spec"]["preemption"]["reclaimWithinCohort"] = json!("Never");
+    queue["spec"]["namespaceSelector"] = json!({ "matchLabels": { "team": "a" } });
+    queue["spec"]["resourceGroups"] = json!([{}, {}]);
+    assert_eq!(KUEUE.caveats(&queue).len(), 3);
+    assert_eq!(Native.caveats(&json!({ "spec": { "scopes": ["BestEffort"] } })).len(), 1);
 }
 
 #[test]
-fn settings_that_apply_would_leave_behind_are_removed() {
-    let quota = quota("project=p limit.gpu=8");
-    let patch =
-        |backend, spec| main_object(&quota, backend).removal_patch(&json!({ "spec": spec }));
-    assert_eq!(
-        patch(Volcano, json!({ "capability": { NVIDIA: 4 }, "parent": "root", "weight": 1 })),
-        None
-    );
-    assert_eq!(
-        patch(Volcano, json!({ "capability": { "cpu": 4 }, "weight": 3 })),
-        Some(json!({ "spec": { "capability": { NVIDIA: "8", "cpu": null }, "weight": null } }))
-    );
-    assert_eq!(
-        patch(Native, json!({ "hard": { "requests.cpu": "1", "services": "5" } })),
-        Some(
-            json!({ "spec": { "hard": { "requests.nvidia.com/gpu": "8", "requests.cpu": null } } })
-        )
-    );
+fn a_short_key_of_a_resource_quota_stays_only_while_it_alone_holds_the_limit() {
+    let hard = json!({ "cpu": 1, "requests.cpu": 2, "memory": 1, "hugepages-2Mi": 1, "pods": 1, "services": 1 });
+    let superseded =
+        quota("limit.cpu=2 limit.memory=1").superseded_keys(&json!({ "spec": { "hard": hard } }));
+    assert_eq!(superseded, ["cpu", "hugepages-2Mi"]);
 }
 
 #[test]
@@ -241,7 +232,7 @@ fn quotas(backend: Backend) -> impl Strategy<Value = Quota> {
             let first = Pool { node_group: Some("g".into()), ..first };
             Quota { pools: vec![first, Pool { flavor: Some("f".into()), ..second }], ..base }
         })
-        .prop_filter("expressible", move |quota| quota.objects("a", backend).is_ok())
+        .prop_filter("expressible", move |quota| quota.refusals("a", backend).is_empty())
 }
 
 fn cases() -> impl Strategy<Value = (Backend, Quota, Quota)> {
@@ -254,37 +245,33 @@ proptest! {
 
     #[test]
     fn what_is_written_reads_back_as_it_was_declared((backend, quota, _) in cases()) {
-        let reading = read_back(&quota.objects("a", backend).unwrap(), backend, Some(&quota));
-        prop_assert_eq!(reading, Reading { quota, drift: vec![] });
+        prop_assert_eq!(Quota::read(backend, &stored(&quota, backend), &quota), quota);
     }
 
     #[test]
     fn an_import_is_valid_and_means_the_same((backend, quota, _) in cases()) {
-        let known = Quota { project: quota.project.clone(), ..Quota::default() };
-        let imported = read_back(&quota.objects("a", backend).unwrap(), backend, Some(&known));
-        prop_assert_eq!(imported.drift.len(), 0);
-        prop_assert_eq!(meaning(&imported.quota, backend), meaning(&quota, backend));
+        let object = stored(&quota, backend);
+        prop_assert_eq!(backend.caveats(&object).len(), 0);
+        let imported = Quota::read(backend, &object, &Quota::default());
+        prop_assert_eq!(meaning(&imported, backend), meaning(&quota, backend));
     }
 
     #[test]
     fn any_change_of_meaning_shows((backend, prior, other) in cases()) {
-        let reading = read_back(&other.objects("a", backend).unwrap(), backend, Some(&prior));
-        if meaning(&prior, backend) != meaning(&other, backend) {
-            prop_assert_ne!(reading, Reading { quota: prior, drift: vec![] });
+        // A selector that no longer names the project has no attribute to show in.
+        let other = Quota { project: other.project.clone().or(prior.project.clone()), ..other };
+        if other.refusals("a", backend).is_empty() && meaning(&prior, backend) != meaning(&other, backend) {
+            prop_assert_ne!(Quota::read(backend, &stored(&other, backend), &prior), prior);
         }
     }
 }
 
 /// The main object's `spec`, without what says the same as its absence.
 fn meaning(quota: &Quota, backend: Backend) -> Value {
-    let Object { mut spec, optional, .. } = main_object(quota, backend);
+    let mut spec = main_object(quota, backend).spec;
     if let Some(deserved) = spec.get_mut("deserved").and_then(Value::as_object_mut) {
         deserved.retain(|_, amount| amount != "0");
     }
-    let fields = spec.as_object_mut().unwrap();
-    fields.retain(|name, value| {
-        *value != json!({ "weight": "1" })
-            && !optional.iter().any(|(at, same)| at[1..] == **name && same == value)
-    });
+    spec.as_object_mut().unwrap().retain(|name, value| defaults(backend)[name] != *value);
     spec
 }

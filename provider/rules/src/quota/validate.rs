@@ -83,8 +83,12 @@ impl Quota {
         }
     }
 
-    /// What a backend cannot express.
-    pub(super) fn refusals(&self, name: &str, backend: Backend) -> Vec<Problem> {
+    /// What is wrong in the quota, or else what the backend cannot express and the nearest thing that it can.
+    pub fn refusals(&self, name: &str, backend: Backend) -> Vec<Problem> {
+        let invalid = self.validate();
+        if !invalid.is_empty() {
+            return invalid;
+        }
         let title = backend.scheduler().title();
         let mut refuse = Refusals::new(format!("{title} cannot express this quota"));
         match backend {

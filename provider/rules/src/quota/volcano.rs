@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Kind, Object, Pool, Quota, Share, amount,
+    Kind, Object, ObjectKind, Pool, Quota, Share, amount,
     model::by_resource,
     read::{declared, stated},
     validate::Refusals,
@@ -11,9 +11,10 @@ use crate::{Amounts, Quantity, json};
 /// The node label by which Volcano knows a node group. Its members need it, with the group's name.
 pub const NODE_GROUP_LABEL: &str = "volcano.sh/nodegroup-name";
 
-const QUEUE: [&str; 3] = ["scheduling.volcano.sh/v1beta1", "Queue", "queues"];
+pub(super) const QUEUE: ObjectKind =
+    ObjectKind::new("scheduling.volcano.sh/v1beta1", "Queue", "queues");
 const GROUPS: &str = "/affinity/nodeGroupAffinity/requiredDuringSchedulingIgnoredDuringExecution";
-const ROOT: &str = "root";
+pub(super) const ROOT: &str = "root";
 
 pub(super) fn check(quota: &Quota, refuse: &mut Refusals) {
     refuse.when(
@@ -75,19 +76,10 @@ pub(super) fn queue(name: &str, quota: &Quota) -> Object {
             "nodeGroupAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": groups },
         },
     });
-    Object::new(QUEUE, name, spec).optional([
-        ("/capability", json!({})),
-        ("/deserved", json!({})),
-        ("/guarantee/resource", json!({})),
-        ("/parent", json!(ROOT)),
-        ("/weight", json!(1)),
-        ("/priority", json!(0)),
-        ("/reclaimable", json!(true)),
-        (GROUPS, json!([])),
-    ])
+    Object::new(QUEUE, name, spec)
 }
 
-pub(super) fn read(queue: &Value, prior: &Quota, drift: &mut Vec<String>) -> Quota {
+pub(super) fn read(queue: &Value, prior: &Quota) -> Quota {
     let spec = &queue["spec"];
     let mut live = Pool {
         limit: json::map(spec, "/capability"),
@@ -104,19 +96,25 @@ pub(super) fn read(queue: &Value, prior: &Quota, drift: &mut Vec<String>) -> Quo
     let parent = parent.or_else(|| prior.parent.clone().filter(|parent| parent == ROOT));
     let Pool { limit, guaranteed, reserved, .. } =
         declared(live, parent.is_some(), &prior.own_share(), default_deserved(prior.kind));
-    let groups: Vec<String> = json::list(spec, GROUPS);
-    if groups.len() > 1 {
-        drift.push(format!("The queue applies to several node groups: {}.", groups.join(", ")));
-    }
     Quota {
         limit,
         guaranteed,
         reserved,
         parent,
-        node_group: groups.into_iter().next(),
+        node_group: json::list(spec, GROUPS).into_iter().next(),
         weight: stated(&prior.weight, json::get(spec, "/weight"), Quantity::ONE),
         priority: stated(&prior.priority, json::get(spec, "/priority"), 0),
         reclaimable: stated(&prior.reclaimable, json::get(spec, "/reclaimable"), true),
         ..prior.clone()
     }
+}
+
+pub(super) fn caveat(queue: &Value) -> Option<String> {
+    let groups: Vec<String> = json::list(&queue["spec"], GROUPS);
+    (groups.len() > 1).then(|| {
+        format!(
+            "It applies to the node groups {}, and node_group shows only the first.",
+            groups.join(", ")
+        )
+    })
 }

@@ -2,13 +2,15 @@ mod read;
 
 use std::collections::BTreeSet;
 
-pub(super) use read::read;
+pub(super) use read::{caveats, read};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Kind, Object, Quota, Role, Share, amount, validate::Refusals};
+use super::{Kind, Object, ObjectKind, Quota, Share, amount, validate::Refusals};
 use crate::{Quantity, gpu::NVIDIA};
 
 /// The ResourceFlavor of quotas that name no node group. It selects no nodes, so it means any.
+/// They share it, so that they can borrow from each other.
 pub const ANY_FLAVOR: &str = "gpufleet-any";
 
 /// Kueue holds back a pod that requests anything its queue does not cover, so these always are.
@@ -16,7 +18,8 @@ const ALWAYS_COVERED: [&str; 3] = ["cpu", "memory", NVIDIA];
 const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// A version of Kueue's API.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum KueueVersion {
     /// All that Kueue serves before 0.15.
     V1Beta1,
@@ -34,10 +37,33 @@ impl KueueVersion {
         }
     }
 
-    const fn cohort_pointer(self) -> &'static str {
+    /// The version of an `apiVersion`.
+    pub fn of(api_version: &str) -> Self {
+        if api_version == Self::V1Beta1.api_version() { Self::V1Beta1 } else { Self::V1Beta2 }
+    }
+
+    /// The kind ResourceFlavor.
+    pub const fn flavor(self) -> ObjectKind {
+        ObjectKind::new(self.api_version(), "ResourceFlavor", "resourceflavors")
+    }
+
+    /// The kind LocalQueue.
+    pub const fn local_queue(self) -> ObjectKind {
+        ObjectKind::new(self.api_version(), "LocalQueue", "localqueues")
+    }
+
+    pub(super) const fn cluster_queue(self) -> ObjectKind {
+        ObjectKind::new(self.api_version(), "ClusterQueue", "clusterqueues")
+    }
+
+    pub(super) const fn cohort(self) -> ObjectKind {
+        ObjectKind::new(self.api_version(), "Cohort", "cohorts")
+    }
+
+    const fn cohort_field(self) -> &'static str {
         match self {
-            Self::V1Beta1 => "/cohort",
-            Self::V1Beta2 => "/cohortName",
+            Self::V1Beta1 => "cohort",
+            Self::V1Beta2 => "cohortName",
         }
     }
 }
@@ -51,6 +77,12 @@ fn unlimited(resource: &str) -> Quantity {
 }
 
 impl Quota {
+    /// The ResourceFlavors that its ClusterQueue names.
+    pub fn flavors(&self) -> Vec<&str> {
+        let shares = self.shares().into_iter().filter(|_| self.kind == Kind::Queue);
+        shares.map(|share| share.place.unwrap_or(ANY_FLAVOR)).collect()
+    }
+
     /// The resources that its ClusterQueue covers.
     pub(crate) fn covered(&self) -> BTreeSet<&str> {
         self.resources().into_iter().chain(ALWAYS_COVERED).collect()
@@ -118,43 +150,30 @@ fn check_lone(share: &Share, refuse: &mut Refusals) {
 }
 
 pub(super) fn objects(name: &str, quota: &Quota, version: KueueVersion) -> Vec<Object> {
-    let new =
-        |kind, plural, name, spec| Object::new([version.api_version(), kind, plural], name, spec);
     let fair_sharing = json!({ "weight": quota.weight });
-    let default_weight = ("/fairSharing/weight", json!(1));
     if quota.kind == Kind::Parent {
         let spec = json!({ "parentName": quota.parent, "fairSharing": fair_sharing });
-        let optional = [("/parentName", json!("")), ("/resourceGroups", json!([])), default_weight];
-        return vec![new("Cohort", "cohorts", name, spec).optional(optional)];
+        return vec![Object::new(version.cohort(), name, spec)];
     }
 
     let (shares, covered) = (quota.shares(), quota.covered());
     let flavors: Vec<_> = shares.iter().map(|share| flavor_quotas(share, &covered)).collect();
     let spec = json!({
-        version.cohort_pointer().trim_start_matches('/'): quota.parent,
+        version.cohort_field(): quota.parent,
         "resourceGroups": [{ "coveredResources": covered, "flavors": flavors }],
         "fairSharing": fair_sharing,
         // Kueue's default is never to take back what was lent.
         "preemption": { "reclaimWithinCohort": quota.parent.as_ref().map(|_| "Any") },
     });
-    let mut queue = new("ClusterQueue", "clusterqueues", name, spec).optional([
-        (version.cohort_pointer(), json!("")),
-        ("/namespaceSelector", json!({})),
-        default_weight,
-    ]);
+    let mut queue = Object::new(version.cluster_queue(), name, spec);
     // An empty selector admits every namespace, and none admits no namespace.
     queue.spec["namespaceSelector"] = namespace_selector(quota.project.as_deref());
 
-    let any_flavor = shares.iter().any(|share| share.place.is_none()).then(|| Object {
-        role: Role::SharedFlavor,
-        ..new("ResourceFlavor", "resourceflavors", ANY_FLAVOR, json!({}))
-    });
     let local_queue = quota.project.as_ref().map(|project| Object {
-        role: Role::LocalQueue,
         namespace: Some(project.clone()),
-        ..new("LocalQueue", "localqueues", name, json!({ "clusterQueue": name }))
+        ..Object::new(version.local_queue(), name, json!({ "clusterQueue": name }))
     });
-    any_flavor.into_iter().chain([queue]).chain(local_queue).collect()
+    [queue].into_iter().chain(local_queue).collect()
 }
 
 fn namespace_selector(project: Option<&str>) -> Value {

@@ -8,52 +8,68 @@ use crate::{
     gpu::NVIDIA,
     json,
     quota::{
-        Kind, Live, Pool, Quota, Share, amount,
+        Kind, Pool, Quota, Share, amount,
         read::{declared, stated},
     },
 };
 
-pub fn read(live: Live, prior: &Quota, version: KueueVersion, drift: &mut Vec<String>) -> Quota {
-    let spec = &live.main["spec"];
-    let is_cohort = live.main["kind"] == "Cohort";
-    let parent = json::get(spec, if is_cohort { "/parentName" } else { version.cohort_pointer() });
+pub fn read(main: &Value, prior: &Quota) -> Quota {
+    let spec = &main["spec"];
     let mut quota = Quota {
-        parent: parent.filter(|name: &String| !name.is_empty()),
+        parent: parent(main),
         weight: stated(&prior.weight, json::get(spec, "/fairSharing/weight"), Quantity::ONE),
         reclaimable: prior.reclaimable,
+        cap_namespace: prior.cap_namespace,
         ..Quota::default()
     };
-    let groups = json::items(spec, "/resourceGroups").count();
-    if is_cohort {
-        if groups > 0 {
-            drift.push("The Cohort has a quota of its own, which adds to its children's.".into());
-        }
+    if is_cohort(main) {
         return Quota { kind: Kind::Parent, ..quota };
     }
-    if groups != 1 {
-        drift.push(format!("The ClusterQueue has {groups} resource groups instead of one."));
-    }
-    if quota.parent.is_some() && json::text(spec, "/preemption/reclaimWithinCohort") != "Any" {
-        drift.push("The ClusterQueue does not take back all that it lends.".into());
-    }
     read_amounts(spec, prior, &mut quota);
-    quota.project = read_project(live, drift);
-    quota
+    Quota { project: selected_project(spec).or_else(|| prior.project.clone()), ..quota }
 }
 
-fn read_project(live: Live, drift: &mut Vec<String>) -> Option<String> {
-    let selector = &live.main["spec"]["namespaceSelector"];
-    let project = json::map::<String>(selector, "/matchLabels").remove(NAMESPACE_LABEL);
-    if *selector != namespace_selector(project.as_deref()) {
-        drift.push(format!("The ClusterQueue's namespace selector is {selector}."));
-    }
-    let name = json::text(live.main, "/metadata/name");
-    match live.local_queue.map(|local| json::text(local, "/spec/clusterQueue")) {
-        None if project.is_some() => drift.push("The LocalQueue is missing.".into()),
-        Some(other) if other != name => drift.push(format!("The LocalQueue feeds {other:?}.")),
-        _ => {}
-    }
-    project
+pub fn caveats(main: &Value) -> Vec<String> {
+    let spec = &main["spec"];
+    let groups = json::items(spec, "/resourceGroups").count();
+    let selector = &spec["namespaceSelector"];
+    let caveats = if is_cohort(main) {
+        vec![(groups > 0, "It has a quota of its own, which adds to its children's.".to_owned())]
+    } else {
+        vec![
+            (
+                groups > 1,
+                format!(
+                    "It has {groups} resource groups, whose flavors read as pools. Changing an amount \
+                     makes one group of them, and a pod must then find all that it needs in one pool."
+                ),
+            ),
+            (
+                parent(main).is_some() && spec["preemption"]["reclaimWithinCohort"] != "Any",
+                "It does not take back all that it lends: reclaimWithinCohort is not Any."
+                    .to_owned(),
+            ),
+            (
+                *selector != namespace_selector(selected_project(spec).as_deref()),
+                format!("Its namespace selector is {selector}. Changing project replaces that."),
+            ),
+        ]
+    };
+    caveats.into_iter().filter_map(|(applies, caveat)| applies.then_some(caveat)).collect()
+}
+
+fn is_cohort(main: &Value) -> bool {
+    main["kind"] == "Cohort"
+}
+
+fn parent(main: &Value) -> Option<String> {
+    let version = KueueVersion::of(&json::text(main, "/apiVersion"));
+    let field = if is_cohort(main) { "parentName" } else { version.cohort_field() };
+    main["spec"][field].as_str().filter(|name| !name.is_empty()).map(str::to_owned)
+}
+
+fn selected_project(spec: &Value) -> Option<String> {
+    json::map(spec, "/namespaceSelector/matchLabels").remove(NAMESPACE_LABEL)
 }
 
 fn read_amounts(spec: &Value, prior: &Quota, quota: &mut Quota) {
