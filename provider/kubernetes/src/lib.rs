@@ -8,6 +8,7 @@ mod managed;
 mod node_group;
 mod problems;
 mod project;
+mod quota;
 mod survey;
 mod usage;
 
@@ -21,4 +22,6 @@ pub fn register(provider: Provider) -> Provider {
         .service::<Kubernetes>()
         .resource::<project::Project>()
         .data_source::<project::ProjectData>()
+        .resource::<quota::Quota>()
+        .data_source::<quota::QuotaData>()
 }

@@ -7,6 +7,7 @@
 )]
 
 mod project;
+mod quota;
 
 use gpufleet_sandbox::Sandbox;
 use gpufleet_suite::{Cli, Stack, unique};

@@ -1,0 +1,108 @@
+//! Which system holds this cluster's quotas, and whether it is there.
+
+use std::time::Duration;
+
+use gpufleet_plugin::{Context, Problem, Result};
+use gpufleet_rules::gpu::Platform;
+use gpufleet_rules::inventory::Distribution;
+use gpufleet_rules::quota::{self as rules, Backend, KueueVersion, ObjectKind};
+use gpufleet_rules::{Scheduler, fit};
+
+use super::patience::outwait;
+use crate::Kubernetes;
+use crate::api::{Api, Key, Kind};
+use crate::connection::Settings;
+use crate::problems::diagnostic;
+
+/// A chart that this apply installs may have yet to register its kinds.
+const INSTALLATION: Duration = Duration::from_secs(30);
+
+impl From<ObjectKind> for Kind {
+    fn from(kind: ObjectKind) -> Self {
+        Self::new(kind.api_version, kind.name, kind.plural)
+    }
+}
+
+/// The address of a cluster-wide quota's main object.
+pub fn queue_key(backend: Backend, kind: rules::Kind, name: &str) -> Key {
+    Kind::from(backend.object_kind(kind)).named(name)
+}
+
+pub fn resource_quota_kind() -> Kind {
+    Backend::Native.object_kind(rules::Kind::Queue).into()
+}
+
+/// The scheduler that the provider block names, which can be known before the connection is.
+pub fn named(cx: &Context) -> Option<Scheduler> {
+    cx.settings::<Kubernetes>().given(Settings::SCHEDULER).map(|scheduler| *scheduler)
+}
+
+/// The backend of the scheduler that is named or detected.
+pub async fn of_cluster(api: Api<'_>) -> Result<Backend> {
+    of_scheduler(api.scheduler().await?, api).await
+}
+
+pub async fn of_scheduler(mut scheduler: Scheduler, api: Api<'_>) -> Result<Backend> {
+    let mut version = KueueVersion::default();
+    match scheduler {
+        // Run:ai has the same kind of queue, and owns them all.
+        Scheduler::Kai if api.schedulers().await?.contains(&Scheduler::Runai) => {
+            scheduler = Scheduler::Runai;
+        }
+        Scheduler::Kueue => {
+            let kind = Backend::Kueue(version).object_kind(rules::Kind::Queue).into();
+            let served = api.served(&kind).await?;
+            version = served.map_or(version, |kind| KueueVersion::of(&kind.api_version));
+        }
+        _ => {}
+    }
+    Backend::new(scheduler, version).map_err(diagnostic)
+}
+
+/// The backend to write to, once it serves this kind of quota. A quota that exists stays with its scheduler.
+pub async fn for_write(
+    recorded: Option<Scheduler>,
+    kind: rules::Kind,
+    api: Api<'_>,
+) -> Result<Backend> {
+    let scheduler = match recorded {
+        Some(recorded) => recorded,
+        None => {
+            if named(api.cx).is_none() && api.scheduler().await? == Scheduler::Native {
+                api.forget_discovery().await;
+            }
+            api.scheduler().await?
+        }
+    };
+    let what = format!("{} to be installed", scheduler.title());
+    outwait(INSTALLATION, &what, api.cx, || async {
+        let missing = missing(of_scheduler(scheduler, api).await?, kind, api).await?;
+        if missing.is_some() {
+            api.forget_discovery().await;
+        }
+        Ok(missing)
+    })
+    .await?;
+    of_scheduler(scheduler, api).await
+}
+
+/// What to install, if the cluster cannot hold this kind of quota.
+pub async fn missing(backend: Backend, kind: rules::Kind, api: Api<'_>) -> Result<Option<Problem>> {
+    let needed = Kind::from(backend.object_kind(kind));
+    if backend == Backend::Native || api.served(&needed).await?.as_ref() == Some(&needed) {
+        return Ok(None);
+    }
+    let cce = api.nodes().await.is_ok_and(|nodes| Distribution::of(&*nodes) == Distribution::Cce);
+    let platform = Platform { scheduler: backend.scheduler(), cce };
+    Ok(Some(match fit::missing_scheduler(platform, &api.schedulers().await?) {
+        Some(finding) => diagnostic(finding.problem),
+        None => {
+            let title = platform.scheduler.title();
+            let detail = format!(
+                "This quota is a {} of {}, which the cluster does not serve. Upgrade {title}.",
+                needed.name, needed.api_version
+            );
+            Problem::new(format!("{title} is too old for this quota"), detail)
+        }
+    }))
+}

@@ -1,0 +1,98 @@
+//! The ResourceFlavor that all Kueue quotas with no node group share. It exists while any of them does.
+
+use std::sync::Arc;
+
+use gpufleet_plugin::{Context, Problem, Result};
+use gpufleet_rules::quota::{self as rules, ANY_FLAVOR, Backend, KueueVersion};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use super::Quota;
+use super::patience::BRIEF;
+use crate::api::{Api, ApiError, Json, Key, Kind, MANAGED_BY, Selection};
+use crate::managed::{self, Drift, MANAGER};
+
+pub struct Shared(KueueVersion);
+
+/// Keeps this run's quotas from removing the flavor as another finds it there. It holds the name of a queue
+/// that was last seen to use it, which spares most destroys a list of all queues.
+type Turn = Arc<Mutex<Option<String>>>;
+
+pub fn is_shared_by(quota: &Quota) -> bool {
+    quota.spec.model().flavors().contains(&ANY_FLAVOR)
+}
+
+impl Shared {
+    /// The flavor, if this quota from state uses it.
+    pub fn of(quota: &Quota, cx: &Context) -> Option<Self> {
+        Self::under(quota.backend(cx)?, quota)
+    }
+
+    pub fn under(backend: Backend, quota: &Quota) -> Option<Self> {
+        let Backend::Kueue(version) = backend else { return None };
+        is_shared_by(quota).then_some(Self(version))
+    }
+
+    fn key(&self) -> Key {
+        Kind::from(self.0.flavor()).named(ANY_FLAVOR)
+    }
+
+    /// Its loss. One that is only being deleted goes on working, since Kueue keeps it while a queue names it.
+    pub async fn drift(&self, api: Api<'_>) -> Result<Option<Drift>, ApiError> {
+        let key = self.key();
+        let found =
+            api.once(ANY_FLAVOR, async { api.get(&key).await.map(|found| found.is_some()) });
+        Ok((!found.await?).then(|| Drift::of(&key, "was deleted")))
+    }
+
+    /// Creates it if it is missing. Call this once the queue that names it is written.
+    pub async fn ensure(&self, api: Api<'_>) -> Result<()> {
+        let (key, turn) = (self.key(), turn(api).await);
+        let _turn = api.cx.interruptible(turn.lock()).await?;
+        if api.get(&key).await?.is_none() {
+            let body = json!({ "metadata": { "labels": { MANAGED_BY.0: MANAGED_BY.1 } } });
+            api.apply(&key, MANAGER, &managed::addressed(&key, &body)).await?;
+        }
+        Ok(())
+    }
+
+    /// Removes it if no queue names it. Leaving it does no harm, so a failure is a warning.
+    pub async fn release(&self, api: Api<'_>) {
+        if let Err(problem) = self.remove_unused(api).await {
+            api.cx.warn(problem.note(format!("{} stays, though it may be unused.", self.key())));
+        }
+    }
+
+    async fn remove_unused(&self, api: Api<'_>) -> Result<(), Problem> {
+        let (key, turn) = (self.key(), turn(api).await);
+        let queues = Kind::from(Backend::Kueue(self.0).object_kind(rules::Kind::Queue));
+        let mut user = api.cx.interruptible(turn.lock()).await?;
+        if let Some(name) = &*user
+            && api.get(&queues.named(name)).await?.as_ref().is_some_and(names_it)
+        {
+            return Ok(());
+        }
+        let mut users = api.list::<Value>(&Selection::all(queues)).await?;
+        users.retain(names_it);
+        // At random, so that no order of destroying makes it the next to go each time.
+        *user = fastrand::choice(&users).map(|queue| queue.name().to_owned());
+        if user.is_none()
+            && let Some(flavor) = api.get(&key).await?
+            && managed::has_applied(&flavor, MANAGER)
+        {
+            api.delete(&key, &flavor).await?;
+            // Another run's new queue can keep it for good.
+            _ = tokio::time::timeout(BRIEF / 5, api.wait_until_gone(&key, flavor.uid())).await;
+        }
+        Ok(())
+    }
+}
+
+async fn turn(api: Api<'_>) -> Turn {
+    api.once(ANY_FLAVOR, async { Turn::default() }).await
+}
+
+fn names_it(queue: &Value) -> bool {
+    let mut groups = queue["spec"]["resourceGroups"].items().iter();
+    groups.any(|group| !group["flavors"].item_with("name", ANY_FLAVOR).is_null())
+}
