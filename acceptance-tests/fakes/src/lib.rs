@@ -10,6 +10,7 @@
 
 mod exchange;
 mod fault;
+pub mod runai;
 mod server;
 
 pub use exchange::Exchange;

@@ -2,6 +2,7 @@
 
 mod docs;
 mod sandbox;
+mod vendors;
 
 use std::process::ExitCode;
 

@@ -9,13 +9,19 @@ use gpufleet_sandbox::{Sandbox, Scheduler, tool};
 use gpufleet_suite::{configure_cli, provider_executable};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::vendors::Vendors;
+
 pub fn run(command: &[String]) -> Result<ExitCode> {
     println!(
         "Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback..."
     );
     let sandbox = Sandbox::try_start(&[Scheduler::Volcano])?;
     sandbox.add_example_fleet();
-    let environment = Environment::of(&sandbox)?;
+    let vendors = Vendors::start();
+    let mut environment = Environment::of(&sandbox)?;
+    environment
+        .set
+        .extend(vendors.environment().into_iter().map(|(name, value)| (name, value.into())));
 
     // From here on Ctrl-C does not end this process, so a command can stop cleanly while the cluster is still up.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
