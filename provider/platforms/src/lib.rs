@@ -1,11 +1,12 @@
 //! Resources for vendors' control planes, on one HTTP client.
 
 pub mod http;
+mod runai;
 pub mod secret;
 
 use gpufleet_plugin::Provider;
 
 /// Adds this crate's settings and types to the provider.
 pub fn register(provider: Provider) -> Provider {
-    provider
+    runai::register(provider)
 }

@@ -1,0 +1,86 @@
+use gpufleet_fakes::runai::Generation;
+use gpufleet_suite::{Action, import_block};
+use serde_json::json;
+
+use crate::site::{Site, quota_on};
+
+const DEPARTMENT: &str = "gpufleet_runai_department.d";
+
+fn department(name: &str, more: &str) -> String {
+    format!(
+        "resource \"gpufleet_runai_department\" \"d\" {{\ncluster_id = local.cluster\nname = {name:?}\n{more}\n}}\n"
+    )
+}
+
+#[test]
+fn a_department_goes_through_its_whole_life() {
+    let site = Site::with_cluster(Generation::V2_24);
+    site.stack.apply(department("research", ""));
+    let id = site.id(DEPARTMENT);
+
+    let hcl = department(
+        "research",
+        "description = \"Labs\"\nquota = { default = { deserved = { gpu = 8 }, rank = \"Low\" } }",
+    );
+    site.assert_updates(&hcl, DEPARTMENT, &["description", "quota"]);
+    let edited = json!({
+        "description": "Labs", "resources": [{ "gpu": { "deserved": 64 } }],
+        "schedulingRules": { "trainingJobTimeLimitSeconds": 60 },
+    });
+    site.fake.call("PUT", &format!("org-unit/departments/{id}"), edited);
+    site.assert_updates(&hcl, DEPARTMENT, &["quota", "scheduling_rules"]);
+    assert_eq!(
+        quota_on(site.fake.tenant().departments.get_mut(&id).unwrap(), "default")["priority"],
+        "Low"
+    );
+
+    site.stack.assert_generates_config(DEPARTMENT, &id);
+    site.fake.tenant().departments.remove(&id);
+    site.stack.plan(&hcl).assert_action(DEPARTMENT, Action::Create).apply();
+
+    let project = site.add(
+        "org-unit/projects",
+        json!({ "name": "x", "parentId": site.id(DEPARTMENT), "resources": [] }),
+    );
+    site.stack.destroy_error().assert_error("cannot delete a department that has projects");
+    site.fake.tenant().projects.remove(&project);
+    site.stack.destroy();
+    assert_eq!(site.fake.tenant().departments.len(), 1);
+}
+
+#[test]
+fn the_default_department_imports_as_unlimited_and_outlives_destroy() {
+    let site = Site::with_cluster(Generation::V3_0);
+    let hcl = department("default", "quota = { default = { deserved = { gpu = \"unlimited\" } } }");
+    site.stack
+        .plan(hcl + &import_block(DEPARTMENT, "prod/default"))
+        .assert_action(DEPARTMENT, Action::Import)
+        .apply();
+    site.stack.destroy().assert_warning("stays");
+}
+
+#[test]
+fn a_project_is_checked_against_what_this_plan_makes_of_its_department() {
+    let site = Site::with_cluster(Generation::V3_0);
+    site.fake.tenant().settings.limit_over_subscription = true;
+    site.stack.set_provider("provider \"gpufleet\" { checks = \"error\" }");
+    let terms = |gpus: u32, hours: u32| {
+        format!(
+            "quota = {{ default = {{ deserved = {{ gpu = {gpus} }} }} }}\nscheduling_rules = {{ training_time_limit = \"{hours}h\" }}"
+        )
+    };
+    let both = |theirs: String, own: String| {
+        let project = "resource \"gpufleet_runai_project\" \"p\" {\ncluster_id = local.cluster\nname = \"vision\"\ndepartment_id = gpufleet_runai_department.d.id";
+        format!("{}{project}\n{own}\n}}", department("research", &theirs))
+    };
+    site.stack.apply_only(both(terms(8, 2), terms(4, 1))).assert_no_warnings();
+    site.add("org-unit/projects", json!({ "name": "speech", "parentId": site.id(DEPARTMENT), "resources": [{ "gpu": { "deserved": 3 } }] }));
+
+    site.stack
+        .plan_error(both(terms(8, 2), terms(4, 3)))
+        .assert_error_at("scheduling_rules", "is 3h, and the department \"research\" allows 2h");
+    let over = site.stack.plan(both(terms(8, 2), terms(6, 1)));
+    over.assert_warning("6 GPUs and the other projects' 3 make 9, and the department deserves 8");
+    over.apply_error().assert_error("exceeds the department's");
+    site.stack.apply(both(terms(9, 3), terms(6, 3))).assert_no_warnings();
+}

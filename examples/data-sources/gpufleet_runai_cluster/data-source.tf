@@ -1,0 +1,11 @@
+data "gpufleet_runai_cluster" "prod" {
+  id   = gpufleet_runai_cluster.prod.id
+  wait = true
+
+  lifecycle {
+    postcondition {
+      condition     = sum([for pool in self.node_pools : pool.gpus]) >= 16
+      error_message = "Fewer than 16 GPUs are ready."
+    }
+  }
+}

@@ -1,0 +1,216 @@
+//! `gpufleet_runai_project`.
+
+mod checks;
+mod data_source;
+
+use gpufleet_plugin::{Attributes, Context, Draft, Listed, Plan, Resource, Result, Value};
+use gpufleet_rules::names;
+use serde_json::json;
+
+pub use data_source::ProjectData;
+
+use super::Runai;
+use super::api::{self, non_empty, without_nulls};
+use super::status::{Reported, Status};
+use super::terms::{Terms, check_name};
+use crate::http::Ignored;
+
+/// A Run:ai project: a namespace whose workloads Run:ai schedules, and their quota on each node pool.
+///
+/// Destroy refuses a project that still has workloads, unless `force_destroy` is set. Run:ai keeps the namespace.
+#[derive(Clone, Attributes)]
+pub struct Project {
+    /// The UUID of the cluster.
+    #[attribute(forces_replacement, check = api::check_cluster_id)]
+    cluster_id: String,
+    /// The project's name.
+    #[attribute(forces_replacement, check = check_name)]
+    name: String,
+    /// The id of its department. Without it, the department `default`. A project cannot move, so another
+    /// department replaces it.
+    #[attribute(check = api::check_numeric_id)]
+    department_id: Option<String>,
+    /// A namespace to use in place of a new `runai-NAME`. It must exist, with the label `runai/queue` set to
+    /// the project's name.
+    #[attribute(forces_replacement, check = names::dns_label)]
+    existing_namespace: Option<String>,
+    /// What it is for.
+    #[attribute(non_empty)]
+    description: Option<String>,
+    #[attribute(flatten)]
+    terms: Terms,
+    /// Has Run:ai schedule every pod in the namespace, whichever scheduler the pod names.
+    #[attribute(default = true)]
+    enforce_runai_scheduler: bool,
+    /// Waits until the cluster has taken in a change.
+    #[attribute(default = true, local)]
+    wait: bool,
+    /// Lets destroy remove a project that still has workloads, and those with it. Apply it before you destroy.
+    #[attribute(default = false, local)]
+    force_destroy: bool,
+    /// The project's id.
+    #[attribute(computed, stable)]
+    id: String,
+    /// Its namespace.
+    #[attribute(computed, stable)]
+    namespace: String,
+    /// The department that it is in.
+    #[attribute(computed, stable)]
+    department: DepartmentRef,
+    /// What the cluster last reported.
+    #[attribute(computed)]
+    status: Status,
+}
+
+#[derive(Clone, Default, Attributes)]
+struct DepartmentRef {
+    /// The department's id.
+    #[attribute(stable)]
+    id: String,
+    /// Its name.
+    #[attribute(stable)]
+    name: String,
+}
+
+impl Project {
+    fn imported(live: &api::Project) -> Result<Self> {
+        let department_id = (live.parent.name != "default").then(|| live.parent_id.clone());
+        Ok(Self { department_id, terms: Terms::assigned(&live.unit), ..Self::blank()?.with(live) })
+    }
+
+    fn with(self, live: &api::Project) -> Self {
+        Self {
+            cluster_id: live.unit.cluster_id.clone(),
+            name: live.unit.name.clone(),
+            existing_namespace: non_empty(live.requested_namespace.clone()),
+            description: non_empty(live.unit.description.clone()),
+            terms: self.terms.refreshed(&live.unit),
+            enforce_runai_scheduler: live.enforce_runai_scheduler.unwrap_or(true),
+            id: live.unit.id.clone(),
+            namespace: live.namespace(),
+            department: DepartmentRef {
+                id: live.parent_id.clone(),
+                name: live.parent.name.clone(),
+            },
+            status: live.status(),
+            ..self
+        }
+    }
+
+    fn own_fields(&self) -> serde_json::Value {
+        json!({ "description": self.description, "enforceRunaiScheduler": self.enforce_runai_scheduler })
+    }
+
+    async fn written(self, reply: api::Project, runai: &Runai, cx: &Context) -> Self {
+        cx.checkpoint(&self.clone().with(&reply));
+        self.terms.warn_of_dropped_limits(&reply.unit, cx);
+        let live = if self.wait { runai.settle(reply, cx).await } else { reply };
+        self.with(&live)
+    }
+
+    /// Naming the default department by its id, or ceasing to, moves nothing.
+    fn stays_in(&self, department_id: Value<String>) -> bool {
+        match department_id {
+            Value::Value(id) => id == self.department.id,
+            Value::Null => self.department_id.is_none() || self.department.name == "default",
+            Value::Unknown => false,
+        }
+    }
+
+    async fn request_deletion(&self, runai: &Runai, cx: &Context) -> Result<()> {
+        let delete = async |name, value| {
+            runai.deletion::<api::Project>(&self.id).query(name, value).find::<Ignored>(cx).await
+        };
+        if !self.force_destroy {
+            // The server's own check is not in its public API, but closes the gap after ours.
+            runai.refuse_work("project", &self.name, ("projectId", &self.id), cx).await?;
+            delete("deleteType", "IfEmpty").await?;
+        } else if runai.silence(&self.cluster_id, cx).await.is_some() {
+            delete("force", "true").await?;
+        } else {
+            delete("deleteType", "Cascade").await?;
+        }
+        Ok(())
+    }
+}
+
+impl Reported for api::Project {
+    fn cluster_id(&self) -> &str {
+        &self.unit.cluster_id
+    }
+
+    fn status(&self) -> Status {
+        let (namespace, name) = (&self.requested_namespace, &self.unit.name);
+        let hint = (!namespace.is_empty()).then(|| {
+            format!("The namespace {namespace:?} must exist, with the label runai/queue={name}.")
+        });
+        let reasons: Vec<_> =
+            self.status.phase_message.clone().and_then(non_empty).into_iter().chain(hint).collect();
+        Status::new(&self.status.phase, &["Ready"], Some(reasons.join(" ")))
+    }
+}
+
+impl Resource for Project {
+    const TYPE_NAME: &str = "gpufleet_runai_project";
+    const IDENTITY: &[&str] = &["id"];
+    type Service = Runai;
+
+    fn validate(config: &Draft<Self>) -> Result<()> {
+        Terms::validate(config)
+    }
+
+    async fn plan(plan: &mut Plan<Self>, cx: &Context) -> Result<()> {
+        if plan.prior().is_some_and(|prior| !prior.stays_in(plan.value(Self::DEPARTMENT_ID))) {
+            plan.replace(Self::DEPARTMENT_ID);
+        }
+        checks::check(plan, cx).await;
+        Ok(())
+    }
+
+    async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
+        let mut body = self.terms.to_create(&self.cluster_id, runai, cx).await?;
+        api::extend(&mut body, self.own_fields());
+        api::extend(
+            &mut body,
+            json!({ "parentId": self.department_id, "requestedNamespace": self.existing_namespace }),
+        );
+        let made = runai.create_named(&self.cluster_id, &self.name, body, cx).await?;
+        Ok(self.written(made, runai, cx).await)
+    }
+
+    async fn read(self, runai: &Runai, cx: &Context) -> Result<Option<Self>> {
+        let Some(live) = runai.find::<api::Project>(&self.id, cx).await? else { return Ok(None) };
+        api::same_object("project", &self.id, live.unit.cluster_id == self.cluster_id)?;
+        Ok(Some(self.with(&live)))
+    }
+
+    async fn update(self, prior: Self, runai: &Runai, cx: &Context) -> Result<Self> {
+        let live: api::Project = runai.get(&self.id, cx).await?;
+        let mut body = self.terms.to_update(&prior.terms, &live.unit, runai, cx).await?;
+        api::extend(&mut body, self.own_fields());
+        let request = runai.client.put(api::path::<api::Project>(&self.id));
+        let changed = request.json(&without_nulls(body)).send(cx).await?;
+        Ok(self.written(changed, runai, cx).await)
+    }
+
+    async fn delete(self, runai: &Runai, cx: &Context) -> Result<()> {
+        let Some(live) = runai.find::<api::Project>(&self.id, cx).await? else { return Ok(()) };
+        // A second request is refused, unless it is the forced one for a silent cluster.
+        if live.status.phase != "Deleting"
+            || (self.force_destroy && runai.silence(&self.cluster_id, cx).await.is_some())
+        {
+            self.request_deletion(runai, cx).await?;
+        }
+        runai.removal::<api::Project>(&self.id, cx).await
+    }
+
+    async fn import(id: &str, runai: &Runai, cx: &Context) -> Result<Self> {
+        Self::imported(&runai.imported(id, cx).await?)
+    }
+}
+
+impl Listed for Project {
+    async fn list(runai: &Runai, cx: &Context) -> Result<Vec<Self>> {
+        runai.list(&[], cx).await?.iter().map(Self::imported).collect()
+    }
+}

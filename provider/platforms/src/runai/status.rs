@@ -1,0 +1,97 @@
+//! Phases, and waiting for a cluster to report them.
+
+use gpufleet_plugin::{Attributes, Context, Problem, Progress, Result};
+
+use super::Runai;
+use super::api::{self, Named, Object, non_empty};
+
+#[derive(Clone, Default, Attributes)]
+pub struct Status {
+    /// Whether it can be used.
+    pub ready: bool,
+    /// The phase, in Run:ai's words.
+    pub phase: String,
+    /// Why it is not ready, if Run:ai says.
+    pub reason: Option<String>,
+}
+
+impl Status {
+    pub fn new(phase: &str, ready: &[&str], reason: Option<String>) -> Self {
+        let ready = ready.contains(&phase);
+        Self {
+            ready,
+            phase: phase.to_owned(),
+            reason: reason.and_then(non_empty).filter(|_| !ready),
+        }
+    }
+
+    /// Completes "waiting for …:".
+    pub fn describe(&self) -> String {
+        let reason = self.reason.as_ref().map(|reason| format!(" {reason}")).unwrap_or_default();
+        format!("it is {}.{reason}", self.phase)
+    }
+}
+
+/// An object whose phase only its cluster's report can settle.
+pub trait Reported: Named {
+    fn cluster_id(&self) -> &str;
+    fn status(&self) -> Status;
+
+    fn is_settled(&self) -> bool {
+        self.status().ready
+    }
+}
+
+impl Runai {
+    /// Waits for the cluster to take in a write, and returns the object as it was last seen.
+    ///
+    /// Failing to is a warning. An error would taint the object, and the next apply would delete it.
+    pub(super) async fn settle<T: Reported>(&self, written: T, cx: &Context) -> T {
+        let what = format!("the {} {:?}", T::NOUN, written.name());
+        let settled = cx.wait(&what, || async {
+            let live: T = self.get(written.id(), cx).await?;
+            if live.is_settled() {
+                return Ok(Progress::Done(live));
+            }
+            if let Some(silence) = self.silence(live.cluster_id(), cx).await {
+                let detail = format!("{silence} So {what} is {} until it connects. With `wait = false` this is not shown.", live.status().phase);
+                return Err(Problem::new("The cluster is not connected", detail));
+            }
+            Ok(Progress::Waiting(live.status().describe()))
+        });
+        settled.await.unwrap_or_else(|problem| {
+            cx.warn(
+                problem.note(
+                    "Run:ai has stored the change. `status` shows when the cluster has it too.",
+                ),
+            );
+            written
+        })
+    }
+
+    /// Says so if the cluster is known not to be reporting.
+    pub(super) async fn silence(&self, cluster_id: &str, cx: &Context) -> Option<String> {
+        let cluster = self.find::<api::Cluster>(cluster_id, cx).await.ok()??;
+        (!cluster.reports())
+            .then(|| format!("The cluster {:?} is {}.", cluster.name, cluster.status.state))
+    }
+
+    /// Waits until an object whose deletion was accepted is gone.
+    pub(super) async fn removal<T: Object>(&self, id: &str, cx: &Context) -> Result<()> {
+        cx.wait(&format!("the {} to be deleted", T::NOUN), || async {
+            Ok(match self.remains::<T>(id, cx).await? {
+                Some(_) => Progress::Waiting("its cluster has not confirmed it.".to_owned()),
+                None => Progress::Done(()),
+            })
+        })
+        .await
+    }
+
+    /// What is left of an object whose deletion was accepted. The right to read it may go with it.
+    pub(super) async fn remains<T: Object>(&self, id: &str, cx: &Context) -> Result<Option<T>> {
+        match self.find(id, cx).await {
+            Err(error) if error.status() == Some(403) => Ok(None),
+            outcome => Ok(outcome?),
+        }
+    }
+}

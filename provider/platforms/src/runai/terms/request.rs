@@ -1,0 +1,112 @@
+//! Terms as a request. A write replaces all of them, so it carries what others have set too.
+
+use gpufleet_plugin::{Context, Problem, Result};
+use serde_json::{Value, json};
+
+use super::{PoolQuota, Terms};
+use crate::runai::Runai;
+use crate::runai::api::{self, OrgUnit, PoolResources};
+
+impl Terms {
+    /// The fields of a create.
+    pub async fn to_create(&self, cluster_id: &str, runai: &Runai, cx: &Context) -> Result<Value> {
+        // Nothing reports the server's version, but its own department shows its word for the rank.
+        let says_rank = self.quota.values().any(PoolQuota::has_rank) && {
+            let department = runai.find_named::<api::Department>(cluster_id, "default", cx).await?;
+            department.is_none_or(|department| says_rank(&department.unit))
+        };
+        let pools = runai.usable_pools(cluster_id, cx).await?;
+        self.body(&pools, says_rank, Vec::new())
+    }
+
+    /// The fields of an update from `prior`, for a unit that is now as `live`.
+    pub async fn to_update(
+        &self,
+        prior: &Self,
+        live: &OrgUnit,
+        runai: &Runai,
+        cx: &Context,
+    ) -> Result<Value> {
+        let pools = runai.usable_pools(&live.cluster_id, cx).await?;
+        let (mut terms, mut undeclared) = (self.clone(), Vec::new());
+        for pool in &pools {
+            let Some(entry) = live.resources.iter().find(|entry| entry.node_pool.id == pool.id)
+            else {
+                continue;
+            };
+            match (terms.quota.get_mut(&pool.name), prior.quota.get(&pool.name)) {
+                (Some(quota), before) if !before.is_some_and(PoolQuota::has_weight) => {
+                    *quota = quota.clone().with_weight_of(entry)
+                }
+                (None, None) => undeclared.push(PoolResources {
+                    priority: entry.priority.clone().filter(|_| entry.rank.is_none()),
+                    ..entry.clone()
+                }),
+                _ => {}
+            }
+        }
+        let mut body = terms.body(&pools, says_rank(live), undeclared)?;
+        api::extend(&mut body, json!({ "nodeTypes": live.node_types }));
+        Ok(body)
+    }
+
+    fn body(
+        &self,
+        pools: &[api::NodePool],
+        says_rank: bool,
+        mut resources: Vec<PoolResources>,
+    ) -> Result<Value> {
+        Problem::all(self.missing_pools(pools, |_| false))?;
+        resources.extend(
+            pools
+                .iter()
+                .filter_map(|pool| Some(self.quota.get(&pool.name)?.to_api(&pool.id, says_rank))),
+        );
+        if resources.is_empty() {
+            let default = pools.iter().find(|pool| pool.is_default);
+            resources.extend(default.map(|pool| PoolQuota::default().to_api(&pool.id, says_rank)));
+        }
+        Ok(json!({
+            "resources": resources,
+            "defaultNodePools": Some(&self.default_node_pools).filter(|pools| !pools.is_empty()),
+            "schedulingRules": self.scheduling_rules.as_ref().map(|rules| rules.to_api()),
+        }))
+    }
+
+    /// Run:ai accepts a limit on CPU or memory while its CPU quota is off, and does not keep it.
+    pub fn warn_of_dropped_limits(&self, stored: &OrgUnit, cx: &Context) {
+        for entry in
+            stored.resources.iter().filter(|entry| entry.cpu.is_none() && entry.memory.is_none())
+        {
+            let pool = &entry.node_pool.name;
+            if self.quota.get(pool).is_some_and(PoolQuota::limits_more_than_gpus) {
+                let detail = format!(
+                    "CPU quota is turned off for the node pool {pool:?}, so nothing enforces limit.cpu or limit.memory. \
+                     Turn on CPU resources in Run:ai's settings, or remove those limits."
+                );
+                cx.warn(Problem::new("Run:ai dropped a limit", detail).at(Self::QUOTA.key(pool)));
+            }
+        }
+    }
+}
+
+fn says_rank(unit: &OrgUnit) -> bool {
+    unit.resources.iter().any(|entry| entry.rank.is_some() || entry.priority.is_none())
+}
+
+impl Runai {
+    /// The pools that can be given quota.
+    pub(in crate::runai) async fn usable_pools(
+        &self,
+        cluster_id: &str,
+        cx: &Context,
+    ) -> Result<Vec<api::NodePool>> {
+        let mut pools = self.list::<api::NodePool>(&[("clusterId", cluster_id)], cx).await?;
+        if pools.is_empty() {
+            // Every cluster has a pool, so this is the better error if it applies.
+            self.get::<api::Cluster>(cluster_id, cx).await?;
+        }
+        pools.retain(|pool| pool.phase != "Deleting");
+        Ok(pools)
+    }
+}
