@@ -2,6 +2,8 @@
 //!
 //! Only newer versions of Terraform say so. For the other CLIs it follows from what the plan leaves out.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::format::counted;
@@ -68,13 +70,26 @@ pub fn gaps(plan: &Plan, instances: &[Instance<'_>], mode: Mode) -> Vec<String> 
         Some(_) => " Plan without -target and -exclude.",
         None => " Either planning failed, or it was limited with -target.",
     };
-    let left_out: Vec<_> = unplanned.into_iter().chain(unevaluated).collect();
+    let left_out: Vec<_> =
+        unplanned.into_iter().chain(unreached(plan, mode)).chain(unevaluated).collect();
     if plan.complete != Some(true) && !left_out.is_empty() {
         gaps.push(format!("It leaves out {}.{cause}", some_of(&left_out)));
     } else if plan.complete == Some(false) && gaps.is_empty() {
         gaps.push(format!("It covers only part of the configuration.{cause}"));
     }
     gaps
+}
+
+/// The blocks that left no trace in a plan of Terraform 1.5. In OpenTofu's that proves nothing, since its JSON
+/// does not show `enabled = false`.
+fn unreached(plan: &Plan, mode: Mode) -> Vec<String> {
+    if plan.errored.is_some() || mode != Mode::Normal {
+        return Vec::new();
+    }
+    let stored = plan.prior_state.resources().into_iter().map(|it| &it.identity.address);
+    let seen: BTreeSet<_> =
+        plan.resource_changes.iter().map(|it| &it.identity.address).chain(stored).collect();
+    plan.configuration.single_blocks().filter(|address| !seen.contains(address)).collect()
 }
 
 /// A failed `check` block only warns, and so does any failed condition in a refresh-only plan.

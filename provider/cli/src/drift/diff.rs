@@ -28,6 +28,10 @@ impl Step<'_> {
 }
 
 impl<'a> Path<'a> {
+    pub fn of(names: &[&'a str]) -> Self {
+        Self(names.iter().copied().map(Step::Name).collect())
+    }
+
     pub fn get<'v>(&self, value: &'v Value) -> &'v Value {
         self.0.iter().fold(value, |value, step| step.get(value))
     }
@@ -59,7 +63,7 @@ impl<'a> Path<'a> {
         rest.is_some()
     }
 
-    fn then(&self, step: Step<'a>) -> Self {
+    pub fn then(&self, step: Step<'a>) -> Self {
         Self([self.0.as_slice(), &[step]].concat())
     }
 }

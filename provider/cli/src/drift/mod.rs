@@ -7,12 +7,15 @@
 mod classify;
 mod coverage;
 mod diff;
+mod fleet;
 mod format;
 mod input;
 mod instance;
 mod plan;
 mod report;
 mod secrets;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;

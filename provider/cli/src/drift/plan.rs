@@ -44,6 +44,8 @@ pub struct Identity {
     #[serde(alias = "deposed_key")]
     pub deposed: Option<String>,
     pub mode: String,
+    #[serde(rename = "type")]
+    pub type_name: String,
     pub provider_name: String,
 }
 
@@ -126,12 +128,16 @@ pub struct Block {
     address: String,
     /// The attributes that it sets.
     pub expressions: BTreeMap<String, IgnoredAny>,
+    #[serde(alias = "for_each_expression")]
+    count_expression: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ModuleCall {
     module: Module,
+    #[serde(alias = "for_each_expression")]
+    count_expression: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -198,11 +204,21 @@ impl State {
 impl Configuration {
     /// The blocks of all modules, by their full addresses.
     pub fn blocks(&self) -> BTreeMap<String, &Block> {
+        self.blocks_within(|_| true)
+    }
+
+    /// The addresses of the blocks under no `count` or `for_each`, which are also those of their instances.
+    pub fn single_blocks(&self) -> impl Iterator<Item = String> {
+        let blocks = self.blocks_within(|call| call.count_expression.is_none()).into_iter();
+        blocks.filter(|(_, block)| block.count_expression.is_none()).map(|(address, _)| address)
+    }
+
+    fn blocks_within(&self, enters: fn(&ModuleCall) -> bool) -> BTreeMap<String, &Block> {
         let (mut modules, mut blocks) = (vec![(String::new(), &self.root_module)], BTreeMap::new());
         while let Some((prefix, module)) = modules.pop() {
             blocks
                 .extend(module.resources.iter().map(|it| (format!("{prefix}{}", it.address), it)));
-            let calls = module.module_calls.iter();
+            let calls = module.module_calls.iter().filter(|(_, call)| enters(call));
             modules.extend(calls.map(|(name, it)| (format!("{prefix}module.{name}."), &it.module)));
         }
         blocks

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::classify;
 use super::coverage::{self, Mode};
+use super::fleet::Cluster;
 use super::instance::Instance;
 use super::plan::Plan;
 use super::secrets::Secrets;
@@ -22,6 +23,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// The resources that changed outside in a way that the configuration accepts.
     pub accepted: Vec<String>,
+    pub fleet: Vec<Cluster>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
@@ -101,7 +103,8 @@ impl Report {
         findings.extend(classify::checks(plan, &variables));
 
         let gaps = coverage::gaps(plan, &instances, mode);
-        Self { mode, planned_at: plan.timestamp.clone(), gaps, resources, findings, accepted }
+        let (planned_at, fleet) = (plan.timestamp.clone(), Cluster::all(&instances));
+        Self { mode, planned_at, gaps, resources, findings, accepted, fleet }
     }
 
     pub fn in_category(&self, category: Category) -> impl Iterator<Item = &Finding> {

@@ -22,6 +22,7 @@ pub fn write(out: &mut String, report: &Report) -> anyhow::Result<()> {
         "counts": { "drift": drift, "unapplied": unapplied, "health": health },
         "findings": report.findings,
         "accepted": report.accepted,
+        "fleet": report.fleet,
     });
     // JSON lets a string hold some controls as they are, and this may be printed to a terminal.
     for character in serde_json::to_string_pretty(&document)?.chars() {

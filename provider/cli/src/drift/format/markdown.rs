@@ -5,8 +5,8 @@
 
 use std::fmt::{self, Write};
 
-use super::printable;
 use super::wording::{self, Span};
+use super::{picture, printable};
 use crate::drift::report::{Category, Finding, Report};
 
 /// The most entries in a section, since a job summary or a comment that is too long is refused whole.
@@ -23,7 +23,15 @@ pub fn write(out: &mut String, report: &Report) -> fmt::Result {
         let entries = report.in_category(category).map(finding).collect();
         section(out, wording::heading(category), entries)?;
     }
-    section(out, wording::ACCEPTED, report.accepted.iter().map(|it| code(it)).collect())
+    section(out, wording::ACCEPTED, report.accepted.iter().map(|it| code(it)).collect())?;
+
+    let lines = picture::lines(report);
+    let picture: String = lines.iter().map(|it| format!("{}{}\n", it.text, it.note())).collect();
+    if !picture.is_empty() {
+        let ((title, caption), fence) = (wording::FLEET, fence(&picture, 3));
+        writeln!(out, "\n### {title}\n\n{caption}\n\n{fence}text\n{picture}{fence}")?;
+    }
+    Ok(())
 }
 
 fn section(out: &mut String, (title, advice): (&str, &str), entries: Vec<String>) -> fmt::Result {

@@ -3,6 +3,7 @@
 mod json;
 mod junit;
 mod markdown;
+mod picture;
 mod text;
 mod wording;
 

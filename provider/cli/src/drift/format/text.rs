@@ -5,8 +5,8 @@ use std::fmt::{self, Write};
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::printable;
 use super::wording::{self, Span};
+use super::{picture, printable};
 use crate::drift::report::{Action, Category, Finding, Report};
 
 const BOLD: Style = Style::new().bold();
@@ -35,7 +35,20 @@ pub fn write(out: &mut String, report: &Report) -> fmt::Result {
         heading(out, wording::ACCEPTED, Style::new())?;
         report.accepted.iter().try_for_each(|it| writeln!(out, "  = {}", printable(it)))?;
     }
-    Ok(())
+    fleet(out, &picture::lines(report))
+}
+
+fn fleet(out: &mut String, lines: &[picture::Line]) -> fmt::Result {
+    if !lines.is_empty() {
+        heading(out, wording::FLEET, Style::new())?;
+    }
+    lines.iter().try_for_each(|line| {
+        let style = if line.is_faint { DIM } else { Style::new() };
+        if !line.text.is_empty() {
+            write!(out, "  {style}{}{style:#}", line.text)?;
+        }
+        writeln!(out, "{YELLOW}{}{YELLOW:#}", line.note())
+    })
 }
 
 fn heading(out: &mut String, (title, advice): (&str, &str), colour: Style) -> fmt::Result {

@@ -81,6 +81,8 @@ pub fn heading(category: Category) -> (&'static str, &'static str) {
 pub const ACCEPTED: (&str, &str) =
     ("Accepted", "Changed outside, but the configuration ignores it or agrees. No finding.");
 
+pub const FLEET: (&str, &str) = ("Fleet", "As the refresh found it.");
+
 /// What follows a finding's address.
 pub fn summary(finding: &Finding) -> Vec<Span> {
     let remedy = finding.action.map(|action| match action {

@@ -1,0 +1,125 @@
+use serde_json::{Value, json};
+
+use super::{assert_says, change, plan, render, report, text, unchanged};
+use crate::drift::diff::Path;
+use crate::drift::format::Format;
+use crate::drift::secrets::Secrets;
+
+#[test]
+fn drift_that_no_attribute_shows_is_described() {
+    let entry = json!({ "object": "Service vision/detect", "change": "was deleted" });
+    let repair = change("gpufleet_function.f", "update", json!({ "drift": [entry] }), json!({}));
+    let plan = plan(&[], &[repair]);
+    assert_says(&plan, "✗ 1 drifted\n");
+    assert_says(&plan, "Service vision/detect  was deleted\n");
+}
+
+#[test]
+fn ignored_drift_stays_accepted_when_the_resource_updates_for_another_reason() {
+    let entry =
+        json!({ "object": "Queue q", "attribute": "limit[\"gpu\"]", "change": "was changed" });
+    let live = json!({ "limit": { "gpu": "2" }, "weight": 1, "drift": [entry] });
+    let declared = json!({ "limit": { "gpu": "2" }, "weight": 2 });
+    let plan = plan(&[], &[change("gpufleet_quota.q", "update", live, declared)]);
+    assert_says(&plan, "✗ 1 unapplied\n");
+    assert_says(&plan, "= gpufleet_quota.q\n");
+}
+
+#[test]
+fn a_stored_drift_that_was_undone_outside_is_gone() {
+    let stored = json!({ "weight": 2, "drift": [{ "attribute": "weight" }] });
+    let undone = change("gpufleet_quota.q", "update", stored, json!({ "weight": 1 }));
+    assert!(report(&plan(&[undone], &[])).is_clean());
+}
+
+#[test]
+fn what_another_provider_computes_or_resets_does_not_turn_a_repair_into_an_unapplied_change() {
+    let live = json!({ "size": 2, "etag": "b", "note": "", "tags": {} });
+    let refresh = change(
+        "cloud_disk.d",
+        "update",
+        json!({ "size": 1, "etag": "a", "note": "" }),
+        live.clone(),
+    );
+    let mut repair = change("cloud_disk.d", "delete,create", live, json!({ "size": 1 }));
+    repair["change"]["after_unknown"] = json!({ "etag": true });
+    let plan = plan(&[refresh], &[repair]);
+    assert_says(&plan, "✗ 1 drifted\n");
+    assert_says(&plan, "apply will replace it\n      size  is 2, declared 1\n");
+}
+
+#[test]
+fn a_configured_value_that_is_not_known_yet_is_unapplied_even_beside_drift() {
+    let address = r#"gpufleet_function.f["a]\"."]"#;
+    let live =
+        json!({ "image": "a", "drift": [{ "object": "Service s", "change": "was deleted" }] });
+    let mut update = change(address, "update", live, json!({}));
+    update["change"]["after_unknown"] = json!({ "image": true, "url": true, "status": true });
+    let mut plan = plan(&[], &[update]);
+    let block = json!({ "address": "gpufleet_function.f", "expressions": { "image": {} } });
+    plan["configuration"] = json!({ "root_module": { "resources": [block] } });
+    assert_says(&plan, "1 drifted, 1 unapplied");
+    assert!(
+        text(&plan).ends_with("apply will update it\n      image  \"a\" → (known after apply)\n")
+    );
+}
+
+#[test]
+fn a_resource_that_was_deleted_outside_can_have_an_unapplied_change_too() {
+    let loss = change("gpufleet_quota.q", "delete", json!({ "weight": 1 }), Value::Null);
+    let create = change("gpufleet_quota.q", "create", Value::Null, json!({ "weight": 2 }));
+    assert_says(&plan(&[loss], &[create]), "1 drifted, 1 unapplied");
+}
+
+#[test]
+fn an_action_of_a_later_cli_is_a_finding_and_a_deferred_change_is_a_gap() {
+    assert_says(
+        &plan(&[], &[change("cloud_disk.d", "renew", json!({}), json!({}))]),
+        "1 unapplied",
+    );
+    let mut deferring = plan(&[], &[unchanged("cloud_disk.d", json!({}))]);
+    deferring["deferred_changes"] = json!([{ "reason": "provider_config_unknown" }]);
+    assert_says(&deferring, "It defers 1 change");
+    assert!(!report(&deferring).is_clean());
+}
+
+#[test]
+fn a_path_overlaps_an_attribute_only_at_whole_steps() {
+    let path = Path::of(&["limit", "gpu"]);
+    for attribute in ["limit", "limit.gpu", r#"limit["gpu"]"#, "limit.gpu.count"] {
+        assert!(path.overlaps(attribute), "{attribute}");
+    }
+    for attribute in ["limits", "lim", "limit.gpus", r#"limit["cpu"]"#, "gpu"] {
+        assert!(!path.overlaps(attribute), "{attribute}");
+    }
+}
+
+#[test]
+fn a_sensitive_element_stays_hidden_when_it_moves_within_its_list() {
+    let rules = |pins: [u8; 2]| json!({ "rules": pins.map(|pin| json!({ "pin": pin })) });
+    let mut update = change("cloud_lock.l", "update", rules([71, 1]), rules([2, 71]));
+    update["change"]["before_sensitive"] = json!({ "rules": [{ "pin": true }, {}] });
+    assert_says(&plan(&[], &[update]), "rules  (sensitive) → (sensitive)\n");
+}
+
+#[test]
+fn a_copy_of_a_sensitive_variable_is_hidden_though_nothing_marks_it() {
+    let status = json!({ "ready": false, "reason": "Cannot pull hunter2/model." });
+    let live = json!({ "id": "id-hunter2", "status": status });
+    let mut plan =
+        plan(&[], &[change("gpufleet_function.f", "update", live, json!({ "id": "b" }))]);
+    plan["variables"] = json!({ "registry": { "value": "hunter2" } });
+    plan["configuration"] =
+        json!({ "root_module": { "variables": { "registry": { "sensitive": true } } } });
+    assert_says(&plan, "Cannot pull (sensitive)/model.");
+    assert!(!render(&plan, Format::Json).contains("hunter2"));
+}
+
+#[test]
+fn secrets_are_masked_when_they_overlap_or_are_escaped_and_short_ones_as_whole_words() {
+    let mut secrets = Secrets::default();
+    secrets.add(&json!(["abcdef", "defghi", "say \"hi\"", 3]), &json!(true));
+    assert_eq!(secrets.mask("(abcdefghi)"), "((sensitive))");
+    assert_eq!(secrets.mask(r#"to "say \"hi\"""#), r#"to "(sensitive)""#);
+    assert_eq!(secrets.mask("1 of 3 on h3, 30s"), "1 of (sensitive) on h3, 30s");
+}
