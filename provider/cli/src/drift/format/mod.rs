@@ -39,7 +39,8 @@ impl Format {
 
 /// The text on one line, without what a terminal would obey or XML forbids.
 pub fn printable(text: &str) -> String {
-    let spaced = text.chars().map(|it| if it.is_whitespace() { ' ' } else { it });
+    let uncoloured = anstream::adapter::strip_str(text).flat_map(str::chars);
+    let spaced = uncoloured.map(|it| if it.is_whitespace() { ' ' } else { it });
     spaced.filter(|&it| !is_unprintable(it)).collect()
 }
 

@@ -164,7 +164,8 @@ fn marks(report: &Report, address: &str) -> Vec<String> {
     let findings = report.findings.iter().filter(|finding| finding.address == address);
     let words = findings.filter_map(|finding| match finding.category {
         Category::Drift => Some("drifted"),
-        Category::Health => Some("not ready"),
+        // A failed condition has the resource's address too, but no provider.
+        Category::Health => finding.provider.as_ref().map(|_| "not ready"),
         Category::Unapplied => None,
     });
     words.map(str::to_owned).collect()

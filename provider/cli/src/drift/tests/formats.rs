@@ -45,6 +45,7 @@ fn no_format_passes_on_a_control_character_and_json_loses_none() {
             assert!(!output.contains(control), "{control:?} in {format:?}");
         }
     }
+    assert_says(&plan_full_of("\u{1b}[31mred\u{1b}[0m\nalert"), "Cluster red alert:");
     let json: Value = serde_json::from_str(&render(&plan, Format::Json)).unwrap();
     assert_eq!(json["fleet"][0]["name"], MARKUP);
 }
