@@ -1,6 +1,7 @@
 //! Resources for vendors' control planes, on one HTTP client.
 
 pub mod http;
+mod nvcf;
 mod runai;
 pub mod secret;
 
@@ -8,5 +9,5 @@ use gpufleet_plugin::Provider;
 
 /// Adds this crate's settings and types to the provider.
 pub fn register(provider: Provider) -> Provider {
-    runai::register(provider)
+    runai::register(nvcf::register(provider))
 }

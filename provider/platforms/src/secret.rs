@@ -9,7 +9,7 @@
 //! password_wo_version: Option<i64>,
 //! ```
 
-use gpufleet_plugin::{Attributes, Draft, Field, Problem, Result, Secret};
+use gpufleet_plugin::{Attributes, Draft, Field, Plan, Problem, Result, Secret};
 
 /// The three attributes of one secret.
 #[derive(Clone, Copy)]
@@ -40,6 +40,24 @@ pub fn require_either<T: Attributes, V>(
     if config.is_null(plain) && config.is_null(write_only) {
         let (plain, write_only) = (plain.name(), write_only.name());
         let detail = format!("Set `{write_only}`, which is never stored, or `{plain}`.");
+        return Err(Problem::new("Missing attribute", detail));
+    }
+    Ok(())
+}
+
+/// Fails if a create has no secret. Unlike [`require_either`], it lets an imported object do without one.
+///
+/// A plan never holds `x_wo`, so that attribute must be declared to require `x_wo_version`.
+pub fn require_on_create<T: Attributes, V>(
+    plan: &Plan<T>,
+    plain: Field<V>,
+    version: Field<Option<i64>>,
+) -> Result<()> {
+    if plan.prior().is_none() && plan.is_null(plain) && plan.is_null(version) {
+        let plain = plain.name();
+        let detail = format!(
+            "Set `{plain}_wo`, which is never stored, with `{plain}_wo_version`; or set `{plain}`."
+        );
         return Err(Problem::new("Missing attribute", detail));
     }
     Ok(())

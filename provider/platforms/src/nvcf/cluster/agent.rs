@@ -1,0 +1,76 @@
+//! What the cluster agent is installed with.
+
+use gpufleet_plugin::{Context, Result};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Record, Source};
+use crate::nvcf::Nvcf;
+use crate::nvcf::wire::or_default;
+
+/// What an installation accepts. It is configuration there, so any list may be empty.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Catalogue {
+    /// Newest first.
+    #[serde(deserialize_with = "or_default")]
+    pub nvca_versions: Vec<Release>,
+    #[serde(deserialize_with = "or_default")]
+    pub cluster_regions: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Release {
+    pub version: String,
+    operator_version: Option<String>,
+}
+
+impl Catalogue {
+    pub async fn read(nvcf: &Nvcf, cx: &Context) -> Result<Self> {
+        Ok(nvcf.cluster_listing_api()?.get(["clusterVersions"]).send(cx).await?)
+    }
+
+    /// An installation that lists no versions takes any, and NVIDIA's CLI sends this one.
+    pub fn newest(&self) -> &str {
+        self.nvca_versions.first().map_or("0.0.0", |release| &release.version)
+    }
+
+    /// NGC's chart of the operator that runs this version of the agent.
+    pub fn chart(&self, nvca_version: &str) -> Option<String> {
+        let release = self.nvca_versions.iter().find(|release| release.version == nvca_version)?;
+        let operator = release.operator_version.as_ref()?;
+        Some(format!(
+            "https://helm.ngc.nvidia.com/nvidia/nvcf-byoc/charts/nvca-operator-{operator}.tgz"
+        ))
+    }
+}
+
+/// The values that identify the cluster, as JSON, which Helm reads as YAML.
+pub fn helm_values(record: &Record, source: Source, nvcf: &Nvcf) -> String {
+    let Record { nca_id, cluster_id, cluster_group_id, region, .. } = record;
+    let values = match (nvcf.hosted(), source) {
+        (Some(_), Source::Ngc) => json!({ "ncaID": nca_id, "clusterID": cluster_id }),
+        (Some(_), Source::Helm) => json!({
+            "ncaID": nca_id,
+            "clusterID": cluster_id,
+            "ngcConfig": { "clusterSource": source.as_str() },
+            "helmManaged": {
+                "cloudProvider": record.cloud_provider,
+                "clusterRegion": region,
+                "clusterGroupID": cluster_group_id,
+                "clusterGroupName": record.cluster_group_name,
+                "nvcaVersion": record.nvca_version,
+            },
+        }),
+        (None, _) => json!({
+            "ncaID": nca_id,
+            "clusterID": cluster_id,
+            "clusterGroupID": cluster_group_id,
+            "region": region,
+            "ngcConfig": { "clusterSource": "self-managed" },
+            "selfManaged": { "identitySource": "psat" },
+        }),
+    };
+    values.to_string()
+}

@@ -1,0 +1,117 @@
+//! A cluster's GPUs, as the agent finds them or as a user declares them.
+
+use std::collections::BTreeMap;
+
+use gpufleet_plugin::{Attributes, Draft, Problem, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::nvcf::wire::or_default;
+
+#[derive(Clone, Attributes)]
+pub struct Gpu {
+    /// How many of them the cluster has.
+    #[attribute(range = 0..=1_000_000)]
+    capacity: u32,
+    /// The sizes that functions can ask for, by name, such as `ON-PREM.GPU.H100_1x`.
+    #[attribute(required, non_empty)]
+    instance_types: BTreeMap<String, InstanceType>,
+}
+
+#[derive(Clone, Attributes)]
+struct InstanceType {
+    /// The value of the nodes' instance type label, such as `ON-PREM.GPU.H100`.
+    #[attribute(non_empty)]
+    value: String,
+    /// Whether it is the default. Exactly one of each GPU's instance types is.
+    #[attribute(default = false)]
+    default: bool,
+    /// The GPUs of one instance.
+    #[attribute(range = 1..=1_000_000)]
+    gpu_count: u32,
+    /// The CPU cores of one instance.
+    #[attribute(range = 1..=1_000_000)]
+    cpu_cores: Option<u32>,
+    /// The memory of one instance, such as `128G`.
+    system_memory: Option<String>,
+    /// The GPU memory of one instance, such as `80G`.
+    gpu_memory: Option<String>,
+    /// The storage of one instance.
+    storage: Option<String>,
+    /// What it is for.
+    description: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StoredGpu {
+    pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    capacity: u32,
+    #[serde(default, deserialize_with = "or_default")]
+    pub instance_types: Vec<StoredInstanceType>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StoredInstanceType {
+    pub name: String,
+    value: Option<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub default: bool,
+    pub gpu_count: Option<u32>,
+    #[serde(default, deserialize_with = "or_default")]
+    cpu_cores: u32,
+    system_memory: Option<String>,
+    gpu_memory: Option<String>,
+    storage: Option<String>,
+    description: Option<String>,
+}
+
+impl Gpu {
+    pub fn validate(gpu: &Draft<Self>) -> Result<()> {
+        match gpu
+            .known(Self::INSTANCE_TYPES)
+            .map(|all| all.values().filter(|it| it.default).count())
+        {
+            None | Some(1) => Ok(()),
+            Some(count) => Err(Problem::invalid(format!(
+                "Set `default = true` on exactly one instance type, not on {count}."
+            ))
+            .at(Self::INSTANCE_TYPES)),
+        }
+    }
+
+    pub fn to_stored((name, gpu): (&String, &Self)) -> StoredGpu {
+        let instance_type = |(name, it): (String, InstanceType)| StoredInstanceType {
+            name,
+            value: Some(it.value),
+            default: it.default,
+            gpu_count: Some(it.gpu_count),
+            cpu_cores: it.cpu_cores.unwrap_or(0),
+            system_memory: it.system_memory,
+            gpu_memory: it.gpu_memory,
+            storage: it.storage,
+            description: it.description,
+        };
+        let instance_types = gpu.instance_types.clone().into_iter().map(instance_type).collect();
+        StoredGpu { name: name.clone(), capacity: gpu.capacity, instance_types }
+    }
+
+    pub fn from_stored(gpu: StoredGpu) -> (String, Self) {
+        let instance_type = |it: StoredInstanceType| {
+            let instance_type = InstanceType {
+                value: it.value.unwrap_or_default(),
+                default: it.default,
+                gpu_count: it.gpu_count.unwrap_or(0),
+                cpu_cores: Some(it.cpu_cores).filter(|cores| *cores > 0),
+                system_memory: it.system_memory,
+                gpu_memory: it.gpu_memory,
+                storage: it.storage,
+                description: it.description,
+            };
+            (it.name, instance_type)
+        };
+        let instance_types = gpu.instance_types.into_iter().map(instance_type).collect();
+        (gpu.name, Self { capacity: gpu.capacity, instance_types })
+    }
+}

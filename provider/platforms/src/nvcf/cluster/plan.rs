@@ -1,0 +1,120 @@
+//! What is checked and decided about a cluster before it is applied.
+
+use gpufleet_plugin::{Context, Draft, Plan, Problem, Result, not_one_of};
+
+use super::Cluster;
+use super::agent::Catalogue;
+use super::key::Key;
+use super::registration::DISCOVERY;
+use crate::nvcf::Nvcf;
+
+const LARGEST_JWKS: usize = 64 * 1024;
+
+/// The name of a cluster whose GPUs this plan adds or changes.
+#[derive(Clone)]
+struct Planned(String);
+
+/// Whether this plan adds GPUs on a cluster whose name passes the test.
+pub fn is_planned(cx: &Context, test: impl Fn(&str) -> bool) -> bool {
+    cx.recall_all::<Planned>("").iter().any(|Planned(name)| test(name))
+}
+
+pub fn capability(text: &str) -> Result<(), String> {
+    if text == DISCOVERY {
+        return Err(format!("Remove {DISCOVERY}: it is on whenever `gpus` is left out."));
+    }
+    Ok(())
+}
+
+pub fn validate(config: &Draft<Cluster>) -> Result<()> {
+    let accounts = config.known(Cluster::AUTHORIZED_NCA_IDS).unwrap_or_default();
+    let wildcard = (accounts.contains("*")
+        && (accounts.len() > 1 || config.is_null(Cluster::OAUTH_CLIENT_ID)))
+    .then(|| {
+        Problem::invalid("\"*\" must stand alone, and needs `oauth_client_id`.")
+            .at(Cluster::AUTHORIZED_NCA_IDS)
+    });
+    let jwks = config.given(Cluster::JWKS).and_then(|jwks| {
+        let keys = jwks.0.get("keys").and_then(|keys| keys.as_array()).filter(|keys| !keys.is_empty());
+        let reason = match keys {
+            None => "A key set is an object with a list of `keys`, as `kubectl get --raw /openid/v1/jwks` prints it.",
+            Some(keys) if keys.iter().any(|key| key.get("d").is_some()) => "This holds a private key. Give only public keys.",
+            Some(_) if jwks.0.to_string().len() > LARGEST_JWKS => "NVCF accepts a key set of up to 64 KiB.",
+            Some(_) => return None,
+        };
+        Some(Problem::invalid(reason).at(Cluster::JWKS))
+    });
+    let lifetime = config.given(Cluster::KEY_LIFETIME).filter(|it| it.is_zero());
+    let lifetime = lifetime
+        .map(|_| Problem::invalid("Such a key would expire at once.").at(Cluster::KEY_LIFETIME));
+    Problem::all([wildcard, jwks, lifetime].into_iter().flatten())
+}
+
+pub async fn adjust(plan: &mut Plan<Cluster>, cx: &Context) -> Result<()> {
+    if let Some(name) = plan.known(Cluster::NAME).filter(|_| plan.changes(Cluster::GPUS)) {
+        cx.remember(name.clone(), Planned(name));
+    }
+    if let Some(prior) = plan.prior().cloned() {
+        adjust_update(plan, &prior, cx);
+    }
+    let Ok(nvcf) = cx.service::<Nvcf>().await else { return Ok(()) };
+    refuse_the_other_modes_settings(plan, &nvcf)?;
+    if cx.checks_enabled()
+        && (plan.changes(Cluster::REGION) || plan.changes(Cluster::NVCA_VERSION))
+        && let Ok(catalogue) = Catalogue::read(&nvcf, cx).await
+    {
+        check_against(&catalogue, plan);
+    }
+    Ok(())
+}
+
+fn adjust_update(plan: &mut Plan<Cluster>, prior: &Cluster, cx: &Context) {
+    // It cannot be read back, so setting it after an import replaces nothing.
+    if prior.oauth_client_id.is_some() && plan.changes(Cluster::OAUTH_CLIENT_ID) {
+        plan.replace(Cluster::OAUTH_CLIENT_ID);
+    }
+    if plan.changes(Cluster::GROUP_NAME) {
+        plan.set_unknown(Cluster::GROUP_ID);
+    }
+    if plan.changes(Cluster::KEY_VERSION) && !plan.is_null(Cluster::KEY_VERSION) {
+        plan.set_unknown(Cluster::SERVICE_KEY);
+        plan.set_unknown(Cluster::KEY_ID);
+        plan.set_unknown(Cluster::KEY_EXPIRES_AT);
+    } else if let Some(notice) = prior.key_expires_at.as_deref().and_then(Key::notice) {
+        cx.warn(notice);
+    }
+}
+
+fn refuse_the_other_modes_settings(plan: &Plan<Cluster>, nvcf: &Nvcf) -> Result<()> {
+    let summary = "This attribute does not apply";
+    match nvcf.hosted() {
+        Some(_) if plan.is_set(Cluster::JWKS) => Err(Problem::new(
+            summary,
+            "On NGC the agent proves itself with `service_key`. Remove `jwks`.",
+        )
+        .at(Cluster::JWKS)),
+        None if plan.is_set(Cluster::KEY_VERSION) => {
+            Err(Problem::new(summary, "A self-hosted NVCF issues no cluster keys. Use `jwks`.")
+                .at(Cluster::KEY_VERSION))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_against(catalogue: &Catalogue, plan: &mut Plan<Cluster>) {
+    let unlisted = |given: Option<String>, listed: &[&str]| {
+        given
+            .filter(|it| !listed.is_empty() && !listed.contains(&it.as_str()))
+            .map(|it| not_one_of(&it, listed))
+    };
+    let regions: Vec<_> = catalogue.cluster_regions.iter().map(String::as_str).collect();
+    if let Some(detail) = unlisted(plan.known(Cluster::REGION), &regions) {
+        plan.finding(Problem::new("NVCF has no such region", detail).at(Cluster::REGION));
+    }
+    let versions: Vec<_> = catalogue.nvca_versions.iter().map(|it| it.version.as_str()).collect();
+    if let Some(detail) = unlisted(plan.given(Cluster::NVCA_VERSION), &versions) {
+        plan.finding(
+            Problem::new("NVCF does not offer this agent", detail).at(Cluster::NVCA_VERSION),
+        );
+    }
+}

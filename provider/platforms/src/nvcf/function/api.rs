@@ -1,0 +1,310 @@
+//! The calls that read, register, share and delete versions.
+
+use std::collections::BTreeSet;
+
+use gpufleet_plugin::{Context, Problem, Progress, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::deploy::INACTIVE;
+use super::models::{InvocationConfig, Model, StoredModel};
+use super::rate_limit::RateLimit;
+use super::template::{FunctionType, StoredTemplate};
+use super::{Function, secrets};
+use crate::http::{Error, Ignored, OnRepeat};
+use crate::nvcf::refusals::find_in;
+use crate::nvcf::{Nvcf, registry_credential, rules, wire};
+
+/// Names are not unique, so only a tag can tell which version a create with a lost reply made.
+const ATTEMPT_TAG: &str = "gpufleet-attempt:";
+
+pub fn is_attempt_tag(tag: &str) -> bool {
+    tag.starts_with(ATTEMPT_TAG)
+}
+
+/// One version of one function.
+#[derive(Clone)]
+pub struct Address {
+    pub id: String,
+    pub version_id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stored {
+    pub id: String,
+    pub version_id: String,
+    pub nca_id: String,
+    pub status: String,
+    #[serde(default)]
+    pub owned_by_different_account: bool,
+    #[serde(flatten)]
+    pub template: StoredTemplate,
+    #[serde(default)]
+    pub models: Vec<StoredModel>,
+    #[serde(default)]
+    pub tags: BTreeSet<String>,
+    pub rate_limit: Option<RateLimit>,
+    pub llm_invocation_config: Option<InvocationConfig>,
+    /// These two are shown only to a key with `list_functions_details`.
+    pub secrets: Option<BTreeSet<String>>,
+    active_instances: Option<Vec<Instance>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Instance {
+    instance_status: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Reply<T> {
+    function: T,
+}
+
+/// A version in a list, of which as little is decoded as possible, so that an odd one spoils nothing.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    id: String,
+    version_id: String,
+    #[serde(default)]
+    tags: BTreeSet<String>,
+}
+
+impl Stored {
+    pub fn running_instances(&self) -> Option<u32> {
+        let is_running =
+            |it: &&Instance| matches!(it.instance_status.as_deref(), Some("ACTIVE" | "RUNNING"));
+        self.active_instances.as_ref()?.iter().filter(is_running).count().try_into().ok()
+    }
+
+    pub fn refuse_foreign(&self) -> Result<()> {
+        if self.owned_by_different_account {
+            let detail = format!(
+                "The account {} owns it, and has only shared it. The data source can read it.",
+                self.nca_id
+            );
+            return Err(Problem::new("This function belongs to another account", detail));
+        }
+        Ok(())
+    }
+}
+
+impl Summary {
+    pub fn address(self) -> Address {
+        Address { id: self.id, version_id: self.version_id }
+    }
+
+    /// The versions of one function, or of all the account's own.
+    pub async fn list(id: Option<&str>, nvcf: &Nvcf, cx: &Context) -> Result<Vec<Self>> {
+        #[derive(Deserialize)]
+        struct List {
+            #[serde(default)]
+            functions: Vec<Summary>,
+        }
+        let request = match id {
+            Some(id) => nvcf.api.get(["functions", id, "versions"]),
+            None => nvcf.api.get(["functions"]).query("visibility", "private"),
+        };
+        Ok(request.find::<List>(cx).await?.map(|list| list.functions).unwrap_or_default())
+    }
+}
+
+impl Address {
+    /// The route for this version under a prefix such as `secrets`.
+    pub fn under<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a str> {
+        [prefix].into_iter().filter(|it| !it.is_empty()).chain([
+            "functions",
+            &self.id,
+            "versions",
+            &self.version_id,
+        ])
+    }
+
+    pub fn path(&self) -> impl Iterator<Item = &str> {
+        self.under("")
+    }
+
+    pub fn sibling(&self, version_id: &str) -> Self {
+        Self { id: self.id.clone(), version_id: version_id.to_owned() }
+    }
+
+    /// Also takes the comma of NVIDIA's provider.
+    pub async fn from_import_id(text: &str, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
+        let parts: Vec<_> = text.split(['/', ',']).collect();
+        let is_valid = parts.iter().all(|part| rules::uuid(part).is_ok());
+        match parts[..] {
+            [id] if is_valid => Self::of_only_version(id, nvcf, cx).await,
+            [id, version_id] if is_valid => {
+                Ok(Self { id: id.to_owned(), version_id: version_id.to_owned() })
+            }
+            _ => Err(Problem::new(
+                "Invalid import id",
+                format!(
+                    "Expected FUNCTION_ID/VERSION_ID, or FUNCTION_ID if it has one version, but got {text:?}."
+                ),
+            )),
+        }
+    }
+
+    pub async fn of_only_version(id: &str, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
+        let mut versions = Summary::list(Some(id), nvcf, cx).await?;
+        if versions.len() > 1 {
+            let ids: BTreeSet<_> = versions.iter().map(|it| it.version_id.as_str()).collect();
+            let detail =
+                format!("Name one of the versions of {id}: {}.", Vec::from_iter(ids).join(", "));
+            return Err(Problem::new("The function has several versions", detail));
+        }
+        let missing =
+            || Problem::new("No such function", format!("This account has no function {id}."));
+        versions.pop().map(Summary::address).ok_or_else(missing)
+    }
+
+    pub async fn get(&self, nvcf: &Nvcf, cx: &Context) -> Result<Stored> {
+        Ok(nvcf.api.get(self.path()).send::<Reply<_>>(cx).await?.function)
+    }
+
+    pub async fn find(&self, nca_id: &str, nvcf: &Nvcf, cx: &Context) -> Result<Option<Stored>> {
+        Ok(find_in::<Reply<_>>(nca_id, nvcf.api.get(self.path()), cx).await?.map(|it| it.function))
+    }
+
+    /// Deletes the version, which ends its deployment at once unless that was drained first.
+    pub async fn retire(&self, drain: bool, nvcf: &Nvcf, cx: &Context) -> Result<()> {
+        let Some(stored) = self.find("", nvcf, cx).await? else { return Ok(()) };
+        if drain {
+            // An inactive version may still be draining, unless this key cannot have deployed it.
+            match self.deployment(nvcf, cx).await {
+                Err(error) if error.status() == Some(403) && stored.status == INACTIVE => {}
+                live => self.undeploy(live?, true, nvcf, cx).await?,
+            }
+        }
+        Ok(nvcf.api.delete(self.path()).find::<Ignored>(cx).await.map(drop)?)
+    }
+
+    /// Those of this version together with those of the whole function: no read tells them apart.
+    pub async fn parties(&self, nvcf: &Nvcf, cx: &Context) -> Result<BTreeSet<String>, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Sharing {
+            #[serde(default)]
+            authorized_parties: Vec<Party>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Party {
+            nca_id: String,
+        }
+        let reply: Reply<Sharing> = nvcf.api.get(self.under("authorizations")).send(cx).await?;
+        Ok(reply.function.authorized_parties.into_iter().map(|it| it.nca_id).collect())
+    }
+
+    pub async fn parties_if_allowed(
+        &self,
+        nvcf: &Nvcf,
+        cx: &Context,
+    ) -> Result<Option<BTreeSet<String>>> {
+        match self.parties(nvcf, cx).await {
+            Err(error) if error.status() == Some(403) => Ok(None),
+            outcome => Ok(Some(outcome?)),
+        }
+    }
+
+    pub async fn share_with(
+        &self,
+        accounts: &BTreeSet<String>,
+        nvcf: &Nvcf,
+        cx: &Context,
+    ) -> Result<()> {
+        let parties: Vec<_> = accounts.iter().map(|it| json!({ "ncaId": it })).collect();
+        let request = if parties.is_empty() {
+            nvcf.api.delete(self.under("authorizations"))
+        } else {
+            nvcf.api
+                .post(self.under("authorizations"))
+                .json(&json!({ "authorizedParties": parties }))
+                .repeatable(true)
+        };
+        request
+            .send::<Ignored>(cx)
+            .await
+            .map(drop)
+            .map_err(|error| Problem::from(error).at(super::Version::AUTHORIZED_PARTIES))
+    }
+}
+
+impl Function {
+    /// Makes a version of the function `id`, or the first of a new function.
+    pub(super) async fn register(
+        &self,
+        id: Option<&str>,
+        nvcf: &Nvcf,
+        cx: &Context,
+    ) -> Result<Stored> {
+        secrets::require_values(&self.secrets, &secrets::Secrets::new())?;
+        let attempt = (self.version.tags.len() < rules::MOST_TAGS)
+            .then(|| format!("{ATTEMPT_TAG}{:016x}", fastrand::u64(..)));
+        let secrets = secrets::changed(&self.secrets, &secrets::Secrets::new());
+        let request = match id {
+            Some(id) => nvcf.api.post(["functions", id, "versions"]),
+            None => nvcf.api.post(["functions"]),
+        };
+        let request = wire::hiding(request.json(&self.body(attempt.as_ref(), &secrets)), &secrets);
+
+        let find = || async {
+            let attempt = attempt.as_ref().ok_or_else(|| {
+                Problem::new("Too many tags", "There was no room for one that marks this attempt.")
+            })?;
+            let made =
+                Summary::list(id, nvcf, cx).await?.into_iter().find(|it| it.tags.contains(attempt));
+            let Some(made) = made else { return Ok(None) };
+            Ok(Some(Reply { function: made.address().get(nvcf, cx).await? }))
+        };
+        let send = || async {
+            match request.create(cx, OnRepeat::Duplicates, find).await {
+                Ok(reply) => Ok(Progress::Done(reply.function)),
+                Err(error) => await_credential(error, cx),
+            }
+        };
+        cx.wait("NVCF to accept the version", send).await
+    }
+
+    fn body(&self, attempt: Option<&String>, secrets: &[Value]) -> Value {
+        let version = &self.version;
+        // A version that says nothing inherits its siblings' priorities.
+        let invocation = (version.template.function_type == FunctionType::Llm)
+            .then(|| InvocationConfig { priority: version.llm_priority.clone() })
+            .filter(|it| it.priority.is_some() || self.function_id.is_none());
+        let mut body = version.template.to_json();
+        let rest = [
+            ("models", version.models.iter().map(Model::to_json).collect()),
+            ("tags", version.tags.iter().chain(attempt).cloned().collect()),
+            ("rateLimit", json!(version.rate_limit)),
+            ("llmInvocationConfig", json!(invocation)),
+            ("secrets", secrets.into()),
+        ];
+        if let Some(fields) = body.as_object_mut() {
+            fields.extend(rest.map(|(name, value)| (name.to_owned(), value)));
+        }
+        wire::compact(body)
+    }
+}
+
+/// Waits out a refusal for want of a registry credential that has only just been written.
+pub fn await_credential<T>(error: Error, cx: &Context) -> Result<Progress<T>> {
+    let host = error
+        .message()
+        .split_once("registry credential for hostname '")
+        .and_then(|(_, it)| it.split_once('\''));
+    match host {
+        Some((host, _)) if registry_credential::is_settling(host, cx) => {
+            Ok(Progress::Waiting(error.message().to_owned()))
+        }
+        Some(_) => Err(error
+            .note(
+                "Add a `gpufleet_nvcf_registry_credential` for it, and name that in `depends_on`.",
+            )
+            .into()),
+        None => Err(error.into()),
+    }
+}

@@ -1,0 +1,176 @@
+//! Reading NVCF's refusals, which come from three servers in three shapes.
+
+use gpufleet_plugin::{Context, Problem, Result};
+use serde::de::DeserializeOwned;
+
+use crate::http::{Refusal, Request, Vendor};
+
+pub static NVCF: Vendor = Vendor { name: "NVCF", message, is_gone, advice };
+
+fn message(refusal: &Refusal) -> Option<String> {
+    let words =
+        refusal.string_at(&["/detail", "/requestStatus/statusDescription", "/error", "/title"]);
+    words.map(|words| without_rejected_secrets(&words))
+}
+
+/// A validation error quotes the value that it rejected, however short or secret:
+/// `[object=..., field=secrets[0].value, rejected=..., message=...]`.
+fn without_rejected_secrets(words: &str) -> String {
+    let redact = |entry: &str| {
+        let (field, rest) = entry.split_once(", rejected=")?;
+        let reason = rest.rsplit_once(", message=").map_or("", |(_, reason)| reason);
+        field.contains("secret").then(|| format!("{field}, rejected=(hidden), message={reason}"))
+    };
+    let entries = words.split("[object=").map(|entry| redact(entry).unwrap_or(entry.to_owned()));
+    entries.collect::<Vec<_>>().join("[object=")
+}
+
+/// An unknown client, an unknown organization and a registry's answer are 404s too.
+fn is_gone(refusal: &Refusal) -> bool {
+    let words = message(refusal).unwrap_or_default().to_lowercase();
+    let names = |subjects: &[&str]| subjects.iter().any(|subject| words.contains(subject));
+    let is_function_api =
+        names(&["function id '", "version '", "registry credential '", "telemetry '"]);
+    (is_function_api && words.contains("not found"))
+        || names(&["cluster with clusterid", "could not find any cluster registered"])
+}
+
+fn advice(refusal: &Refusal) -> Option<String> {
+    match refusal.status {
+        401 => Some(
+            "Check `nvcf.api_key`: it may have expired, or be for another installation.".to_owned(),
+        ),
+        403 => Some(format!(
+            "The key needs {}. On NGC, a change to a key can take 15 minutes to apply.",
+            scope_for(&refusal.path)
+        )),
+        _ => None,
+    }
+}
+
+fn scope_for(path: &str) -> &'static str {
+    let scopes = [
+        ("authorizations", "the scope `authorize_clients`"),
+        ("deployments", "the scope `deploy_function`"),
+        ("secrets", "the scope `update_secrets`"),
+        ("registry-credentials", "the scope `manage_registry_credentials`"),
+        ("telemetries", "the scope `manage_telemetries`"),
+        ("clusterGroups", "the scope `list_cluster_groups`"),
+        ("clusters", "the scope `cluster-management`"),
+        (
+            "functions",
+            "`list_functions`, `register_function`, `update_function` and `delete_function`",
+        ),
+    ];
+    let found = scopes.into_iter().find(|(route, _)| path.split('/').any(|it| it == *route));
+    found.map_or("more rights", |(_, scope)| scope)
+}
+
+/// Reads an object that state places in the account `nca_id`, if that is known.
+///
+/// Another account's objects are "not found" too, which must not pass for their deletion.
+pub async fn find_in<T: DeserializeOwned>(
+    nca_id: &str,
+    request: Request<'_>,
+    cx: &Context,
+) -> Result<Option<T>> {
+    match request.send(cx).await {
+        Err(error) if error.is_gone() => {
+            let asked = error
+                .message()
+                .split_once("in account '")
+                .and_then(|(_, rest)| rest.split_once('\''));
+            asked.map_or(Ok(()), |(asked, _)| same_account(nca_id, asked)).map(|()| None)
+        }
+        outcome => Ok(Some(outcome?)),
+    }
+}
+
+pub fn same_account(in_state: &str, connected: &str) -> Result<()> {
+    if in_state.is_empty() || in_state == connected {
+        return Ok(());
+    }
+    Err(Problem::new(
+        "Connected to another NVCF account",
+        format!(
+            "This object is in the account {in_state}, but the provider's settings lead to {connected}. \
+             Correct them. If the change is meant, remove the object from state."
+        ),
+    ))
+}
+
+/// Refuses to create what exists, and shows how to adopt it.
+pub fn already_exists(type_name: &str, name: &str, id: &str) -> Problem {
+    Problem::new(
+        format!("{name:?} already exists"),
+        format!(
+            "Choose another name, or import it:\n\n  import {{\n    to = {type_name}.NAME\n    id = {id:?}\n  }}"
+        ),
+    )
+}
+
+/// Picks the one object that an id or a name stands for, from `(id, name)` pairs.
+pub fn only_one<T>(
+    kind: &str,
+    wanted: &str,
+    all: Vec<T>,
+    keys: fn(&T) -> (&str, &str),
+) -> Result<T> {
+    let mut found: Vec<_> =
+        all.into_iter().filter(|it| keys(it).0 == wanted || keys(it).1 == wanted).collect();
+    if found.len() > 1 {
+        let ids: Vec<_> = found.iter().map(|it| keys(it).0).collect();
+        let detail = format!(
+            "More than one {kind} is named {wanted:?}. Use one of the ids: {}.",
+            ids.join(", ")
+        );
+        return Err(Problem::new("Ambiguous name", detail));
+    }
+    found.pop().ok_or_else(|| {
+        Problem::new(
+            format!("No such {kind}"),
+            format!("No {kind} in this account has the id or name {wanted:?}."),
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn refusal(json: Value) -> Refusal {
+        Refusal { status: 404, path: String::new(), text: json.to_string(), json }
+    }
+
+    #[test]
+    fn only_a_404_that_names_the_object_means_gone() {
+        for (words, gone) in [
+            ("Function id 'f', version 'v': Not found in account 'a'", true),
+            ("Function version 'v': Deployment not found", true),
+            ("Registry Credential 'r': Not found in account 'a'", true),
+            ("Account 'a' Telemetry 't': Not found", true),
+            ("Cluster with clusterId c does not exist", true),
+            ("Unknown client_id 'c'", false),
+            ("Account with ncaId 'a' not found", false),
+            ("Not Found", false),
+        ] {
+            let shapes = [
+                json!({ "detail": words }),
+                json!({ "error": words }),
+                json!({ "requestStatus": { "statusDescription": words } }),
+            ];
+            assert_eq!(shapes.map(|shape| is_gone(&refusal(shape))), [gone; 3], "{words}");
+        }
+    }
+
+    #[test]
+    fn a_rejected_secret_is_hidden_and_any_other_rejected_value_is_kept() {
+        let name = "[object=r, field=name, rejected=a b, message=bad]";
+        let secret = |value| {
+            format!("[object=r, field=secrets[0].value, rejected={value}, message=long] {name}")
+        };
+        assert_eq!(without_rejected_secrets(&secret("pin, message=1")), secret("(hidden)"));
+    }
+}

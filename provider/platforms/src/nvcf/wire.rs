@@ -1,0 +1,69 @@
+//! How values are written in NVCF's JSON.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use gpufleet_plugin::{Problem, Result, Secret};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
+
+use crate::http::Request;
+
+/// Drops an object's nulls and empty lists. The server refuses some that mean nothing, such as
+/// `containerEnvironment: []` beside a Helm chart.
+pub fn compact(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| {
+            !value.is_null() && value.as_array().is_none_or(|it| !it.is_empty())
+        });
+    }
+    object
+}
+
+/// Reads a null as empty, since the cluster API writes them out.
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+/// Reads one of the server's enumerations.
+pub fn choice<T: FromStr<Err: Display>>(text: &str) -> Result<T> {
+    text.parse().map_err(|reason| {
+        Problem::new(
+            "NVCF has a value that this provider does not know",
+            format!("{reason} Upgrade the provider."),
+        )
+    })
+}
+
+/// A secret's value is a JSON object if its text is one, and otherwise a string, even `123`.
+pub fn secret(name: &str, value: &Secret) -> Value {
+    let object = serde_json::from_str(value.expose()).ok().filter(Value::is_object);
+    json!({ "name": name, "value": object.unwrap_or_else(|| value.expose().into()) })
+}
+
+/// Keeps the values of these [`secret`]s out of a refusal.
+pub fn hiding<'a>(request: Request<'a>, secrets: &[Value]) -> Request<'a> {
+    let values = secrets.iter().filter_map(|secret| secret.get("value"));
+    let parts = values
+        .flat_map(|value| value.as_object().into_iter().flat_map(|it| it.values()).chain([value]));
+    parts.filter_map(Value::as_str).fold(request, Request::hiding)
+}
+
+/// A duration in ISO 8601, such as `PT1M30S`.
+pub mod iso_duration {
+    use std::time::Duration;
+
+    use jiff::SignedDuration;
+    use serde::{Deserialize, Deserializer, Serializer, de, ser};
+
+    pub fn serialize<S: Serializer>(duration: &Duration, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&SignedDuration::try_from(*duration).map_err(ser::Error::custom)?)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+        let duration = String::deserialize(from)?.parse::<SignedDuration>();
+        duration.and_then(Duration::try_from).map_err(de::Error::custom)
+    }
+}
