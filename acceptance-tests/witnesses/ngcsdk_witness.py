@@ -1,6 +1,7 @@
 """Drives the NVCF fake with NVIDIA's own client, and prints the outcome as JSON.
 
 Usage: ngcsdk_witness.py read FUNCTION_ID VERSION_ID
+       ngcsdk_witness.py make
 
 NGC_CLI_API_URL, NGC_CLI_AUTH_URL, NGC_CLI_API_KEY and NGC_CLI_ORG name the fake.
 """
@@ -26,17 +27,59 @@ def connect() -> Any:
 
 
 def read(api: Any, function_id: str, version_id: str) -> dict[str, Any]:
-    """Everything that the client can see of one function and of its account."""
-    functions = api.functions
+    """What the client sees of one function and of its account."""
     return {
-        "function": functions.info(function_id, version_id)["function"],
-        "deployment": functions.deployments.info(function_id, version_id)["deployment"],
-        "sharing": functions.authorizations.info(function_id, version_id)["function"],
-        "credentials": api.registry_credentials.list(),
-        "telemetries": api.telemetry_endpoints.list(),
+        "function": api.functions.info(function_id, version_id)["function"],
+        "deployment": api.functions.deployments.info(function_id, version_id)["deployment"],
+        "credentials": api.registry_credentials.list()["registryCredentials"],
+        "telemetries": api.telemetry_endpoints.list()["telemetries"],
         "clusters": api.clusters.list(),
     }
 
 
+def make(api: Any) -> dict[str, str]:
+    """Makes one object of each type, and returns their import ids by type."""
+    from nvcf.api.deployment_spec import TargetedDeploymentSpecification
+
+    credential = api.registry_credentials.create(
+        name="hub", hostname="docker.io", types=["CONTAINER"], username="acme", key="hub-password"
+    )["registryCredential"]
+    telemetry = api.telemetry_endpoints.create(
+        name="datadog",
+        endpoint="datadoghq.example.com",
+        protocol="HTTP",
+        provider="DATADOG",
+        types=["METRICS"],
+        key="datadog-key",
+    )["telemetry"]
+    function = api.functions.create(
+        name="echo",
+        inference_url="/echo",
+        health_uri="/health",
+        container_image="docker.io/acme/echo:1",
+        container_environment_variables=["A:b"],
+        secrets=["token:hunter22"],
+        rate_limit_pattern="10-S",
+        metrics_telemetry_id=telemetry["telemetryId"],
+    )["function"]
+    version = (function["id"], function["versionId"])
+    specification = TargetedDeploymentSpecification(
+        gpu="H100", instance_type="OCI.GPU.H100_1x", min_instances=0, max_instances=2
+    )
+    api.functions.deployments.create(*version, targeted_deployment_specifications=[specification])
+    api.functions.authorizations.add(*version, nca_id="nca-x")
+    # The client has no public call for this.
+    cluster_id, *_ = api.clusters._register(
+        "lab", "labs", "A lab", "OCI", "us-east-1", capabilities=["DynamicGPUDiscovery"]
+    )
+    return {
+        "cluster": cluster_id,
+        "function": "/".join(version),
+        "registry_credential": credential["registryCredentialId"],
+        "telemetry": telemetry["telemetryId"],
+    }
+
+
 if __name__ == "__main__":
-    print(json.dumps(read(connect(), *sys.argv[2:])))
+    command, *arguments = sys.argv[1:]
+    print(json.dumps(make(connect()) if command == "make" else read(connect(), *arguments)))

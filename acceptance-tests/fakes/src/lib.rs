@@ -10,6 +10,7 @@
 
 mod exchange;
 mod fault;
+pub mod nvcf;
 pub mod runai;
 mod server;
 

@@ -1,18 +1,22 @@
 //! The fakes of the vendors' control planes that run beside the sandbox.
 
+use gpufleet_fakes::nvcf::FakeNvcf;
 use gpufleet_fakes::runai::{FakeRunai, Generation};
 
 pub struct Vendors {
+    nvcf: FakeNvcf,
     runai: FakeRunai,
 }
 
 impl Vendors {
     pub fn start() -> Self {
-        Self { runai: FakeRunai::start(Generation::V3_0) }
+        let nvcf = FakeNvcf::hosted().with_cluster("dgx");
+        nvcf.account().agents_connect = true;
+        Self { nvcf, runai: FakeRunai::start(Generation::V3_0) }
     }
 
     /// The variables that point the provider at them.
     pub fn environment(&self) -> Vec<(&'static str, &str)> {
-        self.runai.environment().into()
+        [&self.nvcf.environment()[..], &self.runai.environment()].concat()
     }
 }
