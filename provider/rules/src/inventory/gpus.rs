@@ -35,7 +35,7 @@ pub struct Gpus {
 }
 
 impl Gpus {
-    fn add(&mut self, other: Self) {
+    pub(super) fn add(&mut self, other: Self) {
         self.cards = self.cards.saturating_add(other.cards);
         self.cards_hidden |= other.cards_hidden;
         self.usable_cards = self.usable_cards.saturating_add(other.usable_cards);

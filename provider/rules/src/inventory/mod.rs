@@ -4,6 +4,7 @@ mod gpud;
 mod gpus;
 mod health;
 mod node;
+mod require;
 mod signs;
 mod slices;
 #[cfg(test)]
@@ -13,5 +14,6 @@ pub use gpud::Gpud;
 pub use gpus::{Gpus, UNKNOWN_MODEL, gpus_by_model};
 pub use health::{Expect, Health, HealthState};
 pub use node::{Condition, Node, Taint};
-pub use signs::{Distribution, cni, has_gpu_operator};
+pub use require::{Fleet, GpuOperator, Require};
+pub use signs::{CNIS, Distribution, VCN_NATIVE, cni, has_gpu_operator};
 pub use slices::{Device, ResourceSlice, attach_slices};

@@ -1,4 +1,7 @@
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,6 +15,10 @@ use crate::{Amounts, Quantity, json};
 pub struct Node {
     /// `metadata.name`
     pub name: String,
+    /// `metadata.uid`
+    pub uid: String,
+    /// The field managers that own something of it.
+    pub managers: BTreeSet<String>,
     /// All labels. GPUd's chart can keep a token in one, so never copy them into state or logs.
     pub labels: BTreeMap<String, String>,
     /// Only the annotations that this module reads.
@@ -67,8 +74,11 @@ impl From<&Value> for Node {
         annotations.retain(|key: &String, _| {
             REGISTERS.iter().chain(&ANNOTATION_PREFIXES).any(|prefix| key.starts_with(prefix))
         });
+        let managers = json::items(node, "/metadata/managedFields");
         Self {
             name: json::text(node, "/metadata/name"),
+            uid: json::text(node, "/metadata/uid"),
+            managers: managers.map(|entry| json::text(entry, "/manager")).collect(),
             labels: json::map(node, "/metadata/labels"),
             annotations,
             taints: json::list(node, "/spec/taints"),

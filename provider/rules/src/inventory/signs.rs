@@ -7,6 +7,12 @@ const FLANNEL: &str = "flannel.alpha.coreos.com/";
 const CALICO: &str = "projectcalico.org/";
 pub(super) const ANNOTATION_PREFIXES: [&str; 3] = [RKE2, FLANNEL, CALICO];
 
+/// OKE's network plugin that gives pods addresses in the VCN.
+pub const VCN_NATIVE: &str = "oci-vcn-native";
+
+/// The network plugins that [`cni`] can tell.
+pub const CNIS: [&str; 5] = [VCN_NATIVE, "cilium", "canal", "calico", "flannel"];
+
 /// Who built the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Distribution {
@@ -66,8 +72,7 @@ impl fmt::Display for Distribution {
     }
 }
 
-/// The network plugin that nodes show signs of: `oci-vcn-native`, `cilium`, `canal`, `calico` or
-/// `flannel`. Many plugins leave no sign on a node.
+/// The one of [`CNIS`] that nodes show signs of. Many plugins leave no sign on a node.
 pub fn cni<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Option<&'static str> {
     nodes.into_iter().find_map(|node| {
         let reported = |reason| node.conditions.iter().any(|c| c.reason == reason);
@@ -76,7 +81,7 @@ pub fn cni<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Option<&'static str
         let flannel = annotated(FLANNEL) || reported("FlannelIsUp");
         let calico = annotated(CALICO) || reported("CalicoIsUp");
         let signs = [
-            ("oci-vcn-native", vcn_native == Some("true")),
+            (VCN_NATIVE, vcn_native == Some("true")),
             ("cilium", reported("CiliumIsUp")),
             ("canal", flannel && calico),
             ("calico", calico),
