@@ -15,6 +15,11 @@ impl Api<'_> {
         self.once("nodes", self.nodes_now()).await
     }
 
+    /// Makes the next [`nodes`](Self::nodes) list them again.
+    pub async fn forget_nodes(self) {
+        self.forget_all::<Result<Arc<Vec<Node>>, ApiError>>().await;
+    }
+
     /// The nodes as they are now, with the GPUs that dynamic resource allocation publishes for them.
     pub async fn nodes_now(self) -> Result<Arc<Vec<Node>>, ApiError> {
         let all = Selection::all(Kind::NODE);

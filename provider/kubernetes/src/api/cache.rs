@@ -41,6 +41,11 @@ impl Api<'_> {
         self.cluster.cache.0.lock().await.remove(&(TypeId::of::<T>(), key.to_owned()));
     }
 
+    /// Makes the next caller fetch again, under every key of this type.
+    pub async fn forget_all<T: 'static>(self) {
+        self.cluster.cache.0.lock().await.retain(|(kind, _), _| *kind != TypeId::of::<T>());
+    }
+
     async fn cell<T: Send + Sync + 'static>(self, key: &str) -> Arc<OnceCell<T>> {
         let mut slots = self.cluster.cache.0.lock().await;
         let slot = slots

@@ -54,12 +54,10 @@ impl Api<'_> {
         self.served(kind).await
     }
 
-    /// Makes the next question about installed schedulers go to the server.
+    /// Makes the next question about what is installed go to the server.
     pub async fn forget_discovery(self) {
         self.forget::<Groups>("groups").await;
-        for (_, sign) in &SIGNS {
-            self.forget::<Plurals>(&sign.api_version).await;
-        }
+        self.forget_all::<Plurals>().await;
     }
 
     /// The queueing systems that are installed, besides Kubernetes' own.
