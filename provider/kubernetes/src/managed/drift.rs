@@ -36,6 +36,15 @@ impl Drift {
         let main = record.parts.first().filter(|_| record.unfinished)?;
         Some(Self::of(&main.key, "was not finished by the last apply"))
     }
+
+    /// A field that `ours` declared and that is no longer so, without its values.
+    pub fn of_field(key: &Key, object: &Value, path: &FieldPath, ours: &str) -> Self {
+        Self {
+            field: Some(path.to_string()),
+            manager: ownership::last_writer(object, path, ours),
+            ..Self::of(key, if path.get(object).is_some() { "was changed" } else { "was removed" })
+        }
+    }
 }
 
 /// Compares the live objects with the record. `current` is what `prior` reads as now.
