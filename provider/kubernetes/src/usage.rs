@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use gpufleet_plugin::{Attributes, Parsed};
 use gpufleet_rules::fit::{UseByNode, pod_requests};
+use gpufleet_rules::inventory::Node;
 use gpufleet_rules::{Amounts, Quantity, gpu};
 use serde::Deserialize;
 use serde_json::Value;
@@ -18,6 +19,7 @@ pub struct Pod {
     pub labels: BTreeMap<String, String>,
     /// Its node, once it is placed.
     pub node: Option<String>,
+    pub node_selector: BTreeMap<String, String>,
     pub requests: Amounts,
     pub is_running: bool,
 }
@@ -34,6 +36,7 @@ impl From<Value> for Pod {
             namespace: pod["metadata"]["namespace"].text().to_owned(),
             labels: pod["metadata"]["labels"].string_map(),
             node: pod["spec"]["nodeName"].string(),
+            node_selector: pod["spec"]["nodeSelector"].string_map(),
             requests: pod_requests(&pod),
             is_running: pod["status"]["phase"] == "Running",
         }
@@ -69,6 +72,41 @@ impl Usage {
             }
         }
         Self { gpus: gpus.holds(Quantity::ONE), ..usage }
+    }
+}
+
+/// The usage of some nodes, with what is left of them.
+#[derive(Clone, Default, Attributes)]
+pub struct NodeUsage {
+    #[attribute(flatten)]
+    usage: Usage,
+    /// The GPUs that no pod holds, counted as `gpus` is, on nodes that are ready and not cordoned.
+    free_gpus: u64,
+    /// The nodes that are ready.
+    ready_nodes: u64,
+}
+
+impl NodeUsage {
+    pub fn of(nodes: &[&Node], pods: &[&Pod]) -> Self {
+        let used = by_node(pods.iter().copied());
+        let ready = || nodes.iter().filter(|node| node.is_ready());
+        let free = |node: &&Node| -> u64 {
+            let devices = node.allocatable.iter().filter(|(name, _)| gpu::is_device(name));
+            let left = devices.map(|(name, offered)| {
+                let held = used.get(&node.name).and_then(|used| used.get(name)).copied();
+                let count = |amount: Quantity| amount.holds(Quantity::ONE);
+                count(*offered).saturating_sub(count(held.unwrap_or_default()))
+            });
+            left.fold(0, u64::saturating_add)
+        };
+        Self {
+            usage: Usage::of(pods.iter().copied()),
+            free_gpus: ready()
+                .filter(|node| !node.unschedulable)
+                .map(free)
+                .fold(0, u64::saturating_add),
+            ready_nodes: ready().count() as u64,
+        }
     }
 }
 
