@@ -79,6 +79,8 @@ struct Status {
 pub struct PlannedProject {
     /// Whether its namespace will be a new, empty one.
     pub is_new: bool,
+    /// Whether its admins, editors or viewers change, or may.
+    pub members_change: bool,
     pub pod_security: Value<PodSecurity>,
 }
 
@@ -201,9 +203,15 @@ impl Resource for Project {
             let is_new = plan
                 .prior()
                 .map_or(plan.known(Self::EXISTING) == Some(false), |prior| !prior.status.ready);
+            let members = [Self::ADMINS, Self::EDITORS, Self::VIEWERS];
+            let members_change = members.into_iter().any(|members| plan.changes(members));
             cx.remember(
                 name,
-                PlannedProject { is_new, pod_security: plan.value(Self::POD_SECURITY) },
+                PlannedProject {
+                    is_new,
+                    members_change,
+                    pod_security: plan.value(Self::POD_SECURITY),
+                },
             );
         }
         Ok(())
