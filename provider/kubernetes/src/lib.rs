@@ -20,6 +20,10 @@ pub use crate::api::Kubernetes;
 pub fn register(provider: Provider) -> Provider {
     provider
         .service::<Kubernetes>()
+        .resource::<cluster::Cluster>()
+        .data_source::<cluster::ClusterData>()
+        .resource::<node_group::NodeGroup>()
+        .data_source::<node_group::NodeGroupData>()
         .resource::<project::Project>()
         .data_source::<project::ProjectData>()
         .resource::<quota::Quota>()

@@ -6,6 +6,8 @@
     reason = "a panic is how a test fails"
 )]
 
+mod cluster;
+mod node_group;
 mod project;
 mod quota;
 

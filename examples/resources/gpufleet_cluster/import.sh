@@ -1,0 +1,1 @@
+terraform import gpufleet_cluster.main oke-prod

@@ -1,0 +1,1 @@
+terraform import gpufleet_node_group.h100 h100

@@ -1,0 +1,120 @@
+//! What a group's objects depend on besides its attributes.
+
+use std::collections::BTreeSet;
+
+use futures::future::try_join_all;
+use gpufleet_plugin::{Problem, Result};
+use gpufleet_rules::Scheduler;
+use gpufleet_rules::inventory::Node;
+use gpufleet_rules::names::{did_you_mean, nearest};
+use serde::{Deserialize, Serialize};
+
+use super::claims::{self, Claim};
+use super::readers::Reader;
+use super::secrets::Revision;
+use super::{Names, NodeGroup};
+use crate::api::{Api, ApiError, Json, Kind};
+
+const RESOURCE_FLAVOR: Kind =
+    Kind::new("kueue.x-k8s.io/v1beta2", "ResourceFlavor", "resourceflavors");
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Facts {
+    pub system_namespace: String,
+    pub layout: Layout,
+    pub readers: BTreeSet<Reader>,
+    pub secrets: Option<Revision>,
+}
+
+/// The facts that the record holds too, so that an import finds what was written.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Layout {
+    pub serves: Serves,
+    /// The nodes that it lists, or if it is exclusive, those that it selected.
+    pub members: Names,
+}
+
+/// The schedulers that need something of a group.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Serves {
+    /// Its queues find a group's nodes by a label.
+    pub volcano: bool,
+    /// Its queues know a group as a flavor, which is served as this kind.
+    pub kueue: Option<Kind>,
+}
+
+impl Serves {
+    /// For the provider's scheduler. Where there are several and none is named, for all of them.
+    pub async fn find(api: Api<'_>) -> Result<Self, ApiError> {
+        let schedulers = match api.scheduler().await {
+            Ok(scheduler) => vec![scheduler],
+            Err(_) => api.schedulers().await?,
+        };
+        let has_kueue = schedulers.contains(&Scheduler::Kueue);
+        Ok(Self {
+            volcano: schedulers.contains(&Scheduler::Volcano),
+            kueue: if has_kueue { api.served(&RESOURCE_FLAVOR).await? } else { None },
+        })
+    }
+}
+
+impl Facts {
+    /// From fresh reads, refusing what cannot work.
+    pub async fn find(group: &NodeGroup, previous: Option<&Self>, api: Api<'_>) -> Result<Self> {
+        let (claim, nodes) = (Claim::of(group), api.nodes_now().await?);
+        // A member that has left the cluster must not stand in the way of other changes.
+        let was_member =
+            |name: &&String| previous.is_some_and(|facts| facts.layout.members.contains(*name));
+        let absent = claim.absent(&nodes);
+        Problem::all(
+            absent.iter().filter(|name| !was_member(name)).map(|name| no_such_node(name, &nodes)),
+        )?;
+        try_join_all(group.projects_with_copies().map(|project| holds_copies(project, api)))
+            .await?;
+
+        let members = claim.members(&nodes);
+        claims::win(group, &members, api).await?;
+        let selected = members.iter().filter(|_| group.exclusive).map(|node| node.name.clone());
+        api.forget_discovery().await;
+        Ok(Self {
+            system_namespace: api.system_namespace().to_owned(),
+            layout: Layout {
+                serves: Serves::find(api).await?,
+                members: group.nodes.clone().unwrap_or_else(|| selected.collect()),
+            },
+            readers: Reader::now(group, api).await?,
+            secrets: Revision::find(group, previous.and_then(|facts| facts.secrets.as_ref()), api)
+                .await?,
+        })
+    }
+}
+
+pub fn no_such_node(name: &str, nodes: &[Node]) -> Problem {
+    let hint = did_you_mean(nearest(name, nodes.iter().map(|node| node.name.as_str())));
+    let detail = format!("The cluster has no node of that name.{hint}");
+    Problem::new(format!("No node {name:?}"), detail).at(NodeGroup::NODES)
+}
+
+pub fn no_such_project(project: &str) -> Problem {
+    let detail = "The group puts its default environment in each project of `used_by`, so each must exist first. \
+                  Check the name, or refer to the resource that makes it.";
+    Problem::new(format!("No project {project:?}"), detail).at(NodeGroup::USED_BY)
+}
+
+/// Fails unless the project can take copies of the default environment.
+async fn holds_copies(project: &str, api: Api<'_>) -> Result<()> {
+    if project == api.system_namespace() {
+        let detail = format!(
+            "{project:?} holds the group's record, whose name the copy of its default environment would need. \
+             Take it out of `used_by`."
+        );
+        return Err(Problem::invalid(detail).at(NodeGroup::USED_BY));
+    }
+    let namespace = api.get(&Kind::NAMESPACE.named(project)).await?;
+    namespace
+        .filter(|namespace| !namespace.is_terminating())
+        .map(drop)
+        .ok_or_else(|| no_such_project(project))
+}

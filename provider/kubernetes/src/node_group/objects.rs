@@ -1,0 +1,97 @@
+//! The objects that a group is made of. What it puts on nodes is in `marks`.
+
+use gpufleet_plugin::{Draft, Problem, Result};
+use serde_json::{Value, json};
+
+use super::facts::Facts;
+use super::marks::Marks;
+use super::{NodeGroup, exclusive, readers, record, shared_name};
+use crate::api::{Api, Key, Kind};
+use crate::managed::{Common, Composite, Live, Manifest};
+
+/// Kueue's limit on the labels of a flavor.
+const MOST_FLAVOR_LABELS: usize = 8;
+
+impl NodeGroup {
+    /// The record comes first.
+    pub(super) fn objects(&self, facts: &Facts) -> Result<Vec<(Key, Value)>> {
+        let terms = record::terms(&Draft::of(self), facts.secrets.as_ref())
+            .ok_or_else(|| Problem::bug("A node group with no unknown value has no terms."))?;
+        let name = shared_name(&self.name);
+        let record = Kind::CONFIG_MAP.within(&facts.system_namespace, &name);
+        let mut objects = vec![(record.clone(), self.record(&terms, facts))];
+
+        for project in self.used_by.iter().flatten().filter(|_| !terms.env.is_empty()) {
+            objects.push((Kind::CONFIG_MAP.within(project, &name), json!({ "data": terms.env })));
+        }
+        if let Some(secrets) = &facts.secrets {
+            objects.extend(self.secret_keys().map(|key| (key, secrets.secret())));
+        }
+        if !facts.readers.is_empty() {
+            objects.extend(readers::access(&record, &facts.readers));
+        }
+        if self.exclusive {
+            objects.extend(self.policy(&facts.layout.members));
+        }
+        if let Some(flavor) = &facts.layout.serves.kueue {
+            if terms.node_selector.len() > MOST_FLAVOR_LABELS {
+                let detail = format!(
+                    "Kueue selects nodes by at most {MOST_FLAVOR_LABELS} labels. Give fewer."
+                );
+                return Err(Problem::invalid(detail).at(Self::NODE_SELECTOR));
+            }
+            // Kueue gives both to each pod that it admits on the flavor.
+            let tolerations = self.exclusive.then(|| [exclusive::toleration(&self.name)]);
+            let spec = json!({ "nodeLabels": terms.node_selector, "tolerations": tolerations });
+            objects.push((flavor.named(&self.name), json!({ "spec": spec })));
+        }
+        Ok(objects)
+    }
+
+    /// The projects that get a ConfigMap or a Secret.
+    pub(super) fn projects_with_copies(&self) -> impl Iterator<Item = &String> {
+        let has_environment = !self.default_env.is_empty()
+            || !self.private_net_interfaces.is_empty()
+            || !self.default_secret_env.is_empty()
+            || self.default_secret_env_wo_version.is_some();
+        self.used_by.iter().flatten().filter(move |_| has_environment)
+    }
+}
+
+impl Composite for NodeGroup {
+    type Facts = Facts;
+
+    fn common(&self) -> &Common {
+        &self.common
+    }
+
+    fn common_mut(&mut self) -> &mut Common {
+        &mut self.common
+    }
+
+    fn import_id(&self, _: &Facts) -> String {
+        self.name.clone()
+    }
+
+    fn is_of_our_making(_: &Value) -> bool {
+        true
+    }
+
+    async fn facts(&self, previous: Option<&Facts>, api: Api<'_>) -> Result<Facts> {
+        Box::pin(Facts::find(self, previous, api)).await
+    }
+
+    fn manifests(&self, facts: &Facts) -> Result<Vec<Manifest>> {
+        Ok(self.objects(facts)?.into_iter().map(|(key, body)| Manifest::new(key, body)).collect())
+    }
+
+    fn observe(self, facts: &Facts, live: &Live) -> Self {
+        let secret_revision = facts.secrets.as_ref().map(|secrets| secrets.mark.clone());
+        Self { secret_revision, default_secret_env_wo: None, ..self.with_record(live.main()) }
+    }
+
+    async fn settle(&self, facts: &Facts, _: &mut Live, api: Api<'_>) -> Result<()> {
+        Box::pin(Marks::of(self, facts).write(api)).await?;
+        if self.exclusive { Box::pin(self.await_policy(api)).await } else { Ok(()) }
+    }
+}
