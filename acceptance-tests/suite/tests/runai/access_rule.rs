@@ -36,7 +36,9 @@ fn an_access_rule_goes_through_its_whole_life() {
     site.fake.tenant().access_rules.clear();
     site.stack.plan(&hcl).assert_action(RULE, Action::Create);
 
-    site.stack.apply(rule("subject_type = \"all-authenticated-users\"", "Editor"));
+    site.stack
+        .apply(rule("subject_type = \"all-authenticated-users\"", "Editor"))
+        .assert_no_warnings();
     site.stack.destroy();
     assert!(site.fake.tenant().access_rules.is_empty());
 }
@@ -54,10 +56,12 @@ fn two_resources_cannot_own_one_rule() {
 }
 
 #[test]
-fn a_role_that_cannot_be_granted_is_named_in_the_plan() {
+fn what_cannot_be_granted_is_named_in_the_plan() {
     let site = Site::with_cluster(Generation::V2_24);
     let user = "subject_type = \"user\"\nsubject_id = \"a@example.com\"";
     site.stack.plan(rule(user, "L1 Researcher")).assert_warning("Did you mean \"L1 researcher\"?");
+    let everyone = rule("subject_type = \"all-authenticated-users\"", "Editor");
+    site.stack.plan(everyone).assert_warning("This needs Run:ai 3.0");
     let plan = site.stack.plan(rule(user, "Research manager"));
     plan.assert_warning("The role is disabled").apply_error().assert_error_at("role", "disabled");
 }

@@ -58,8 +58,10 @@ fn a_node_pool_goes_through_its_whole_life() {
 #[test]
 fn a_cluster_that_is_away_holds_up_neither_apply_nor_destroy() {
     let site = Site::with_cluster(Generation::V2_24);
-    site.stack
-        .apply_error(pool("description = \"Training\""))
+    let described = site.stack.plan(pool("description = \"Training\""));
+    described
+        .assert_warning("This needs Run:ai 3.0")
+        .apply_error()
         .assert_error("unknown field \"description\"");
     site.stack.apply_only(pool(""));
     site.fake

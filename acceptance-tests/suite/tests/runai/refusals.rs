@@ -2,7 +2,7 @@
 
 use gpufleet_fakes::Fault;
 use gpufleet_fakes::runai::Generation;
-use gpufleet_suite::{Cli, Stack};
+use gpufleet_suite::{Action, Cli, Stack};
 use serde_json::json;
 
 use crate::project::{PROJECT, project};
@@ -27,6 +27,14 @@ fn only_a_404_about_the_object_removes_it_from_state() {
         site.stack.apply_error(project("")).assert_error(shown);
         assert!(site.stack.state().contains(PROJECT));
     }
+
+    let missing =
+        |path, what| Fault::reply("GET", path, 404, json!({ "code": 404, "message": what }));
+    site.fake.inject(missing("/projects/*", "tenant not found"));
+    site.fake.inject(missing("/clusters", "tenant not found"));
+    site.stack.plan_error(project("")).assert_error("tenant not found");
+    site.fake.inject(missing("/projects/*", "project not found"));
+    site.stack.plan(project("")).assert_action(PROJECT, Action::Create);
 
     let elsewhere = gpufleet_fakes::uuid();
     site.fake

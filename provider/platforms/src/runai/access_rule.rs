@@ -5,8 +5,8 @@ use gpufleet_plugin::{
 };
 use serde_json::json;
 
-use super::Runai;
 use super::api::{self, Object};
+use super::{Runai, generation};
 use crate::http::OnRepeat;
 
 /// Gives a user, a group or a service account a role in one part of Run:ai.
@@ -131,6 +131,9 @@ impl Resource for AccessRule {
     }
 
     async fn plan(plan: &mut Plan<Self>, cx: &Context) -> Result<()> {
+        if plan.known(Self::SUBJECT_TYPE) == Some(SubjectType::Everyone) {
+            generation::needs_3_0(plan, Self::SUBJECT_TYPE, "Give the role to a group.", cx).await;
+        }
         if let Some(role) = plan.known(Self::ROLE)
             && let Some(runai) = Runai::for_checks(plan, cx).await
             && let Ok(roles) = runai.roles(cx).await

@@ -5,6 +5,7 @@ mod allowance;
 mod api;
 mod cluster;
 mod department;
+mod generation;
 mod inference;
 mod node_pool;
 mod project;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::api::{self, non_empty, without_nulls};
 use super::status::{Reported, Status};
-use super::{Runai, seconds};
+use super::{Runai, generation, seconds};
 
 const CLIQUE_LABEL: &str = "nvidia.com/gpu.clique";
 
@@ -33,7 +33,7 @@ pub struct NodePool {
     #[attribute(non_empty, check = names::label_value)]
     label_value: String,
     /// What it is for. Needs Run:ai 3.0.
-    #[attribute(non_empty)]
+    #[attribute(non_empty, checked)]
     description: Option<String>,
     /// Whether pods with GPUs fill few nodes or spread over many.
     #[attribute(default = Placement::Binpack)]
@@ -187,6 +187,9 @@ impl Resource for NodePool {
     async fn plan(plan: &mut Plan<Self>, cx: &Context) -> Result<()> {
         if let Some((cluster_id, name)) = plan.known(Self::CLUSTER_ID).zip(plan.known(Self::NAME)) {
             cx.remember(key(&cluster_id, &name), Planned);
+        }
+        if plan.is_set(Self::DESCRIPTION) {
+            generation::needs_3_0(plan, Self::DESCRIPTION, "Remove the description.", cx).await;
         }
         Ok(())
     }

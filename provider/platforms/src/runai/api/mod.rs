@@ -57,8 +57,27 @@ pub fn path<T: Object>(id: &str) -> impl Iterator<Item = &str> {
 impl Runai {
     /// `None` only when Run:ai says that the object is gone.
     pub(super) async fn find<T: Object>(&self, id: &str, cx: &Context) -> Result<Option<T>, Error> {
-        let found: Option<T> = self.client.get(path::<T>(id)).find(cx).await?;
-        Ok(found.filter(|object| !object.is_deleted()))
+        match self.client.get(path::<T>(id)).send::<T>(cx).await {
+            Err(error) if error.is_gone() => self.confirm_gone(&error, cx).await.map(|()| None),
+            outcome => Ok(Some(outcome?).filter(|object| !object.is_deleted())),
+        }
+    }
+
+    /// A 404 in other words than the usual ones may be about the tenant, and then every path has it.
+    async fn confirm_gone(&self, refusal: &Error, cx: &Context) -> Result<(), Error> {
+        if refusal.message().contains("requested resource does not exist") {
+            return Ok(());
+        }
+        match self
+            .client
+            .get(Cluster::PATH)
+            .query("verbosity", "metadata")
+            .send::<Ignored>(cx)
+            .await
+        {
+            Err(error) if error.status() != Some(403) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub(super) async fn get<T: Object>(&self, id: &str, cx: &Context) -> Result<T> {

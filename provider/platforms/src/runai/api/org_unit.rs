@@ -23,6 +23,13 @@ pub struct OrgUnit {
     pub node_types: Option<NodeTypes>,
 }
 
+impl OrgUnit {
+    /// Whether the server's word is `rank`, and not `priority`.
+    pub fn says_rank(&self) -> bool {
+        self.resources.iter().any(|entry| entry.rank.is_some() || entry.priority.is_none())
+    }
+}
+
 /// The quota on one node pool.
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -10,11 +10,8 @@ use crate::runai::api::{self, OrgUnit, PoolResources};
 impl Terms {
     /// The fields of a create.
     pub async fn to_create(&self, cluster_id: &str, runai: &Runai, cx: &Context) -> Result<Value> {
-        // Nothing reports the server's version, but its own department shows its word for the rank.
-        let says_rank = self.quota.values().any(PoolQuota::has_rank) && {
-            let department = runai.find_named::<api::Department>(cluster_id, "default", cx).await?;
-            department.is_none_or(|department| says_rank(&department.unit))
-        };
+        let says_rank =
+            self.quota.values().any(PoolQuota::has_rank) && !runai.is_before_3_0(cx).await?;
         let pools = runai.usable_pools(cluster_id, cx).await?;
         self.body(&pools, says_rank, Vec::new())
     }
@@ -45,7 +42,7 @@ impl Terms {
                 _ => {}
             }
         }
-        let mut body = terms.body(&pools, says_rank(live), undeclared)?;
+        let mut body = terms.body(&pools, live.says_rank(), undeclared)?;
         api::extend(&mut body, json!({ "nodeTypes": live.node_types }));
         Ok(body)
     }
@@ -88,10 +85,6 @@ impl Terms {
             }
         }
     }
-}
-
-fn says_rank(unit: &OrgUnit) -> bool {
-    unit.resources.iter().any(|entry| entry.rank.is_some() || entry.priority.is_none())
 }
 
 impl Runai {
