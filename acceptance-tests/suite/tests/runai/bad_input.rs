@@ -81,7 +81,10 @@ fn of_a_project_and_a_department() {
         ("scheduling_rules", "{ training_idle_limit = \"1500ms\" }", "whole seconds"),
     ];
     assert_refuses("department", &[CLUSTER_ID, NAME], &cases);
-    let own = [("department_id", "\"research\"", "not its `name`")];
+    let own = [
+        ("department_id", "\"research\"", "not its `name`"),
+        ("nvcf_cluster", "\"prod\"", "needs `existing_namespace`"),
+    ];
     assert_refuses("project", &[CLUSTER_ID, NAME], &[&cases[..], &own].concat());
 }
 

@@ -13,6 +13,8 @@ mod department;
 mod examples;
 mod inference;
 mod node_pool;
+mod nvcf_checks;
+mod nvcf_stack;
 mod project;
 mod refusals;
 mod site;

@@ -6,9 +6,15 @@ use gpufleet_rules::Quantity;
 use super::terms::Terms;
 use super::{Runai, api};
 
+/// Where NVCF's agent runs container functions.
+const NVCF_NAMESPACE: &str = "nvcf-backend";
+
 /// A project as it will be after this plan.
 #[derive(Clone)]
 pub struct Allowance {
+    pub project: String,
+    /// `None` for a project that does not exist yet.
+    id: Option<String>,
     /// Each is `None` while it is not known.
     terms: Option<Terms>,
     department: Option<Terms>,
@@ -34,9 +40,15 @@ impl Share {
 }
 
 impl Allowance {
+    pub(super) fn new(project: String, terms: Option<Terms>, department: Option<Terms>) -> Self {
+        Self { project, id: None, terms, department }
+    }
+
     pub(super) async fn of(live: &api::Project, runai: &Runai, cx: &Context) -> Self {
         let department = runai.find::<api::Department>(&live.parent_id, cx).await.ok().flatten();
         Self {
+            project: live.unit.name.clone(),
+            id: Some(live.unit.id.clone()),
             terms: Terms::after_plan::<api::Project>(&live.unit, cx),
             department: department
                 .and_then(|it| Terms::after_plan::<api::Department>(&it.unit, cx)),
@@ -57,5 +69,45 @@ impl Allowance {
         };
         let quotas = pools.iter().filter_map(|pool| terms.quota.get(pool));
         Some(Share { gpus: quotas.map(|quota| quota.deserved_gpus()).sum::<Option<_>>()?, pools })
+    }
+
+    pub(super) fn remember_for_nvcf(self, nvcf_cluster: &str, cx: &Context) {
+        cx.remember(nvcf_cluster, Some(self));
+    }
+
+    /// The project that runs the functions of an NVCF cluster. Neither API links the two, so it is the project
+    /// that names the cluster in `nvcf_cluster`, or else the one on `nvcf-backend` in a Run:ai cluster of that name.
+    pub async fn for_nvcf(nvcf_cluster: &str, cx: &Context) -> Option<Self> {
+        if let Some(known) = cx.recall(nvcf_cluster) {
+            return known;
+        }
+        let found = Self::in_cluster_named(nvcf_cluster, cx).await;
+        // The project may have been planned meanwhile, and knows better.
+        cx.recall(nvcf_cluster).unwrap_or_else(|| {
+            cx.remember(nvcf_cluster, found.clone());
+            found
+        })
+    }
+
+    async fn in_cluster_named(name: &str, cx: &Context) -> Option<Self> {
+        let runai = cx.service::<Runai>().await.ok()?;
+        let cluster = runai.cluster(name, cx).await.ok()?;
+        let projects =
+            runai.list::<api::Project>(&[("clusterId", &cluster.uuid)], cx).await.ok()?;
+        let project = projects.iter().find(|project| project.namespace() == NVCF_NAMESPACE)?;
+        Some(Self::of(project, &runai, cx).await)
+    }
+
+    /// The NVCF functions that run in the project now: the name of each, and the GPUs that it holds.
+    pub async fn running_functions(&self, cx: &Context) -> Option<Vec<(String, Quantity)>> {
+        let filters = [("projectId", self.id.as_deref()?), ("type", api::NVCF_FUNCTION)];
+        let workloads =
+            cx.service::<Runai>().await.ok()?.list::<api::Workload>(&filters, cx).await.ok()?;
+        let function = |workload: &api::Workload| {
+            let name =
+                workload.name.strip_suffix(&workload.id).and_then(|name| name.strip_suffix('-'));
+            (name.unwrap_or(&workload.name).to_owned(), workload.allocated_resources.gpus())
+        };
+        Some(workloads.iter().map(function).collect())
     }
 }

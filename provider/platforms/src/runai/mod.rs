@@ -17,6 +17,7 @@ mod workloads;
 
 use gpufleet_plugin::Provider;
 
+pub(crate) use allowance::{Allowance, Share};
 use service::Runai;
 
 pub(crate) fn register(provider: Provider) -> Provider {

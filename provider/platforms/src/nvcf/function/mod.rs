@@ -6,6 +6,7 @@ mod deployment;
 mod lookup;
 mod models;
 mod moved;
+mod on_runai;
 mod placement;
 mod plan;
 mod rate_limit;
@@ -109,6 +110,7 @@ impl Resource for Function {
     async fn plan(plan: &mut Plan<Self>, cx: &Context) -> Result<()> {
         plan::adjust(plan)?;
         placement::check(plan, cx).await;
+        on_runai::check(plan, cx).await;
         Ok(())
     }
 

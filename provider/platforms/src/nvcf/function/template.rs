@@ -44,7 +44,7 @@ pub struct Template {
     /// The container's environment variables.
     pub container_environment: BTreeMap<String, String>,
     /// The address of a Helm chart to run in place of an image. Its values belong to the deployment.
-    #[attribute(check = rules::absolute_uri, requires = Self::HELM_CHART_SERVICE_NAME)]
+    #[attribute(check = rules::absolute_uri, requires = Self::HELM_CHART_SERVICE_NAME, checked)]
     pub helm_chart: Option<String>,
     /// The chart's Service that receives invocations.
     #[attribute(non_empty, requires = Self::HELM_CHART)]

@@ -3,12 +3,16 @@
 use gpufleet_plugin::{Context, Plan, Value};
 
 use super::Project;
+use crate::runai::allowance::Allowance;
 use crate::runai::terms::{Terms, checks};
 use crate::runai::{Runai, api};
 
 pub async fn check(plan: &mut Plan<Project>, cx: &Context) {
     if let Some(prior) = plan.prior() {
         Terms::remember::<api::Project, _>(plan, &prior.id, &prior.terms, cx);
+    }
+    if let Some(nvcf_cluster) = plan.given(Project::NVCF_CLUSTER).filter(|_| cx.checks_enabled()) {
+        allowance(plan, cx).await.remember_for_nvcf(&nvcf_cluster, cx);
     }
     if let Some(cluster_id) = plan.known(Project::CLUSTER_ID)
         && let Some(runai) = Runai::for_checks(plan, cx).await
@@ -45,4 +49,23 @@ async fn fits_department(plan: &mut Plan<Project>, runai: &Runai, cx: &Context) 
         .into_iter()
         .for_each(|problem| plan.advise(problem));
     Some(())
+}
+
+async fn allowance(plan: &Plan<Project>, cx: &Context) -> Allowance {
+    let name = plan.known(Project::NAME).unwrap_or_default();
+    let Ok(runai) = cx.service::<Runai>().await else {
+        return Allowance::new(name, Terms::planned(plan, None), None);
+    };
+    if let Some(prior) = plan.prior()
+        && let Ok(Some(live)) = runai.find(&prior.id, cx).await
+    {
+        return Allowance::of(&live, &runai, cx).await;
+    }
+    let is_in_new_cluster =
+        plan.is_null(Project::DEPARTMENT_ID) && plan.known(Project::CLUSTER_ID).is_none();
+    let department = match department(plan, &runai, cx).await {
+        Some(department) => Terms::after_plan::<api::Department>(&department.unit, cx),
+        None => is_in_new_cluster.then(Terms::default),
+    };
+    Allowance::new(name, Terms::planned(plan, None), department)
 }

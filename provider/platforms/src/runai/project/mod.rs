@@ -42,6 +42,10 @@ pub struct Project {
     /// Has Run:ai schedule every pod in the namespace, whichever scheduler the pod names.
     #[attribute(default = true)]
     enforce_runai_scheduler: bool,
+    /// The name of the NVCF cluster whose functions run in this project. Run:ai is not told: it lets a plan
+    /// check the functions that depend on this project against its quota.
+    #[attribute(local, non_empty, requires = Self::EXISTING_NAMESPACE)]
+    nvcf_cluster: Option<String>,
     /// Waits until the cluster has taken in a change.
     #[attribute(default = true, local)]
     wait: bool,
