@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::Account;
-use super::functions::{check_tags_and_rate_limit, secrets};
+use super::function_rules::{check_tags_and_rate_limit, secrets};
 use super::gateway::{Call, no_route};
 use super::reply::*;
 use crate::uuid;

@@ -6,6 +6,7 @@ mod account;
 mod artifacts;
 mod clusters;
 mod deployments;
+mod function_rules;
 mod functions;
 mod gateway;
 mod reply;

@@ -35,6 +35,15 @@ impl Account {
         }
     }
 
+    /// Makes a version another account's, shared with this one, which is shown little of it.
+    pub fn give_away(&mut self, version_id: &str, owner: &str) {
+        let function = &mut self.versions.get_mut(version_id).unwrap().function;
+        for field in ["containerImage", "helmChart", "inferenceUrl", "inferencePort", "models"] {
+            remove(function, field);
+        }
+        (function["ncaId"], function["ownedByDifferentAccount"]) = (json!(owner), json!(true));
+    }
+
     /// Every account whose id starts with `nca-` exists.
     fn parties(&self, request: &Value) -> Reply<BTreeSet<String>> {
         let parties = &request["authorizedParties"];

@@ -1,3 +1,4 @@
+use gpufleet_fakes::Fault;
 use gpufleet_fakes::nvcf::FakeNvcf;
 use gpufleet_suite::{Action, Cli};
 use serde_json::{Value, json};
@@ -165,4 +166,22 @@ fn a_plan_says_what_is_not_on_offer() {
         .apply_error(hcl)
         .assert_error("Invalid GPU 'H200' specified")
         .assert_mentions(r#"not one of "H100""#);
+}
+
+#[test]
+fn a_registration_that_fails_halfway_leaves_no_key_and_is_made_again() {
+    let world = World::new(Cli::Tofu, FakeNvcf::hosted());
+    world.nvcf.inject(Fault::reply("PUT", "/clusters/*", 409, json!({ "error": "Try later" })));
+    world.apply_error(cluster("")).assert_error("Try later");
+    assert!(world.state().is_tainted(CLUSTER) && world.nvcf.account().keys.is_empty());
+
+    // No agent is installed, so the wait can only end by its timeout.
+    let wait = r#"data "gpufleet_nvcf_cluster" "c" {
+        id               = gpufleet_nvcf_cluster.c.id
+        wait_until_ready = true
+        timeout          = "2s"
+      }"#;
+    world.apply_error(cluster("") + wait).assert_error("Timed out after 2s");
+    let account = world.nvcf.account();
+    assert_eq!((account.clusters.len(), account.keys.len()), (1, 1));
 }

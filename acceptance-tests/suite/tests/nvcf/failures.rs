@@ -2,7 +2,7 @@
 
 use gpufleet_fakes::Fault;
 use gpufleet_fakes::nvcf::{FakeNvcf, KEY, NEVER_READY};
-use gpufleet_suite::{Cli, Stack};
+use gpufleet_suite::{Cli, Stack, eventually};
 use serde_json::json;
 
 use crate::whole_stack::one_of_each;
@@ -85,13 +85,13 @@ fn a_refusal_is_shown_in_nvcfs_words_without_the_secret_that_it_quotes() {
 }
 
 #[test]
-fn a_timeout_says_what_it_was_waiting_for_and_keeps_the_function() {
+fn a_stopped_apply_says_what_it_was_waiting_for_and_keeps_the_function() {
     let world = World::hosted();
     let hcl = |option: &str| function(NEVER_READY, &format!("{}{option}", deployment("1x", 1, 1)));
-    world
-        .apply_error(hcl(r#"timeouts = { create = "2s" }"#))
-        .assert_error("Timed out after 2s")
-        .assert_mentions("it is DEPLOYING");
+    let apply = world.spawn_apply(hcl(""));
+    let polls = || world.nvcf.requests("GET", "/deployments/functions/*/versions/*").len();
+    eventually("the deployment has been polled twice", || polls() >= 2);
+    apply.interrupt().diagnostics().assert_error("it is DEPLOYING");
     assert!(world.state().is_tainted(FUNCTION));
     world.apply_only(hcl("wait = false"));
     assert_eq!(

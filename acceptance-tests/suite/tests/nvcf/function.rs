@@ -170,3 +170,26 @@ fn a_key_needs_only_the_scopes_of_what_is_configured() {
     world.destroy();
     assert!(world.version_ids().is_empty());
 }
+
+#[test]
+fn a_function_that_another_account_shares_can_be_read_but_not_imported() {
+    let world = World::hosted();
+    let request = json!({ "name": "theirs", "inferenceUrl": "/", "containerImage": IMAGE });
+    let made = world.nvcf.call("POST", "functions", request)["function"].take();
+    world.nvcf.account().give_away(made["versionId"].as_str().unwrap(), "nca-them");
+
+    world.apply_only(format!("data \"gpufleet_nvcf_function\" \"f\" {{ id = {} }}", made["id"]));
+    assert_eq!(world.get("data.gpufleet_nvcf_function.f", "/nca_id"), "nca-them");
+    let errors = world.import_error(function(IMAGE, ""), FUNCTION, made["id"].as_str().unwrap());
+    errors.assert_error("belongs to another account");
+}
+
+#[test]
+fn sharing_of_the_whole_function_is_reported_and_left_alone() {
+    let world = World::hosted();
+    world.apply_only(function(IMAGE, ""));
+    let path = format!("authorizations/functions/{}", world.text(FUNCTION, "/id"));
+    world.nvcf.call("POST", &path, json!({ "authorizedParties": [{ "ncaId": "nca-all" }] }));
+    let warnings = world.apply_only(function(IMAGE, r#"authorized_parties = ["nca-x"]"#));
+    warnings.assert_warning("nca-all").assert_at("authorized_parties");
+}

@@ -35,6 +35,12 @@ fn helm_and_model_functions_read_back_as_they_were_written() {
         hcl,
         &[(FUNCTION, &world.text(FUNCTION, "/id")), (triton, &world.text(triton, "/id"))],
     );
+
+    // Arguments of one's own are not mistaken for the server's, though they start alike.
+    let arguments =
+        "name = \"triton\"\ncontainer_args = \"tritonserver --model-repository /config/models\"";
+    let plan = world.plan(hcl.replace("name            = \"triton\"", arguments));
+    assert!(plan.unknown(triton).contains(&"version_id".to_owned()), "{plan}");
 }
 
 #[test]

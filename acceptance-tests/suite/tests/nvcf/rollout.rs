@@ -1,5 +1,5 @@
 use gpufleet_fakes::nvcf::{CRASH_LOG, CRASHES, NEVER_READY};
-use gpufleet_suite::Action;
+use gpufleet_suite::{Action, eventually};
 use serde_json::json;
 
 use crate::{FUNCTION, IMAGE, World, deployment, function};
@@ -67,7 +67,7 @@ fn an_interrupted_rollout_loses_track_of_no_version() {
 
     // Stopped while the new version starts.
     let apply = world.spawn_apply(deployed(NEVER_READY, ""));
-    gpufleet_suite::eventually("the new version is deploying", || {
+    eventually("the new version is deploying", || {
         world.nvcf.account().versions.values().any(|it| it.status() == "DEPLOYING")
     });
     apply.interrupt();
@@ -82,7 +82,7 @@ fn an_interrupted_rollout_loses_track_of_no_version() {
     // Stopped while the old version drains.
     world.nvcf.account().queues_are_stuck = true;
     let apply = world.spawn_apply(deployed(NEXT, ""));
-    gpufleet_suite::eventually("the old version is draining", || {
+    eventually("the old version is draining", || {
         world.nvcf.account().versions[&first].status() == "INACTIVE"
     });
     apply.interrupt();

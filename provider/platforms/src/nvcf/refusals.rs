@@ -36,6 +36,10 @@ fn is_gone(refusal: &Refusal) -> bool {
 }
 
 fn advice(refusal: &Refusal) -> Option<String> {
+    // A registry's 401 and 403 are passed on as NVCF's own.
+    if message(refusal).is_some_and(|words| words.to_lowercase().contains("registry")) {
+        return None;
+    }
     match refusal.status {
         401 => Some(
             "Check `nvcf.api_key`: it may have expired, or be for another installation.".to_owned(),

@@ -1,26 +1,18 @@
-//! The calls that read, register, share and delete versions.
+//! The calls that read, share and delete versions.
 
 use std::collections::BTreeSet;
 
-use gpufleet_plugin::{Context, Problem, Progress, Result};
+use gpufleet_plugin::{Context, Problem, Result};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::deploy::INACTIVE;
-use super::models::{InvocationConfig, Model, StoredModel};
+use super::models::{InvocationConfig, StoredModel};
 use super::rate_limit::RateLimit;
-use super::template::{FunctionType, StoredTemplate};
-use super::{Function, secrets};
-use crate::http::{Error, Ignored, OnRepeat};
+use super::template::StoredTemplate;
+use crate::http::{Error, Ignored};
 use crate::nvcf::refusals::find_in;
-use crate::nvcf::{Nvcf, registry_credential, rules, wire};
-
-/// Names are not unique, so only a tag can tell which version a create with a lost reply made.
-const ATTEMPT_TAG: &str = "gpufleet-attempt:";
-
-pub fn is_attempt_tag(tag: &str) -> bool {
-    tag.starts_with(ATTEMPT_TAG)
-}
+use crate::nvcf::{Nvcf, rules};
 
 /// One version of one function.
 #[derive(Clone)]
@@ -58,8 +50,8 @@ struct Instance {
 }
 
 #[derive(Deserialize)]
-struct Reply<T> {
-    function: T,
+pub struct Reply<T> {
+    pub function: T,
 }
 
 /// A version in a list, of which as little is decoded as possible, so that an odd one spoils nothing.
@@ -69,7 +61,7 @@ pub struct Summary {
     id: String,
     version_id: String,
     #[serde(default)]
-    tags: BTreeSet<String>,
+    pub tags: BTreeSet<String>,
 }
 
 impl Stored {
@@ -230,81 +222,5 @@ impl Address {
             .await
             .map(drop)
             .map_err(|error| Problem::from(error).at(super::Version::AUTHORIZED_PARTIES))
-    }
-}
-
-impl Function {
-    /// Makes a version of the function `id`, or the first of a new function.
-    pub(super) async fn register(
-        &self,
-        id: Option<&str>,
-        nvcf: &Nvcf,
-        cx: &Context,
-    ) -> Result<Stored> {
-        secrets::require_values(&self.secrets, &secrets::Secrets::new())?;
-        let attempt = (self.version.tags.len() < rules::MOST_TAGS)
-            .then(|| format!("{ATTEMPT_TAG}{:016x}", fastrand::u64(..)));
-        let secrets = secrets::changed(&self.secrets, &secrets::Secrets::new());
-        let request = match id {
-            Some(id) => nvcf.api.post(["functions", id, "versions"]),
-            None => nvcf.api.post(["functions"]),
-        };
-        let request = wire::hiding(request.json(&self.body(attempt.as_ref(), &secrets)), &secrets);
-
-        let find = || async {
-            let attempt = attempt.as_ref().ok_or_else(|| {
-                Problem::new("Too many tags", "There was no room for one that marks this attempt.")
-            })?;
-            let made =
-                Summary::list(id, nvcf, cx).await?.into_iter().find(|it| it.tags.contains(attempt));
-            let Some(made) = made else { return Ok(None) };
-            Ok(Some(Reply { function: made.address().get(nvcf, cx).await? }))
-        };
-        let send = || async {
-            match request.create(cx, OnRepeat::Duplicates, find).await {
-                Ok(reply) => Ok(Progress::Done(reply.function)),
-                Err(error) => await_credential(error, cx),
-            }
-        };
-        cx.wait("NVCF to accept the version", send).await
-    }
-
-    fn body(&self, attempt: Option<&String>, secrets: &[Value]) -> Value {
-        let version = &self.version;
-        // A version that says nothing inherits its siblings' priorities.
-        let invocation = (version.template.function_type == FunctionType::Llm)
-            .then(|| InvocationConfig { priority: version.llm_priority.clone() })
-            .filter(|it| it.priority.is_some() || self.function_id.is_none());
-        let mut body = version.template.to_json();
-        let rest = [
-            ("models", version.models.iter().map(Model::to_json).collect()),
-            ("tags", version.tags.iter().chain(attempt).cloned().collect()),
-            ("rateLimit", json!(version.rate_limit)),
-            ("llmInvocationConfig", json!(invocation)),
-            ("secrets", secrets.into()),
-        ];
-        if let Some(fields) = body.as_object_mut() {
-            fields.extend(rest.map(|(name, value)| (name.to_owned(), value)));
-        }
-        wire::compact(body)
-    }
-}
-
-/// Waits out a refusal for want of a registry credential that has only just been written.
-pub fn await_credential<T>(error: Error, cx: &Context) -> Result<Progress<T>> {
-    let host = error
-        .message()
-        .split_once("registry credential for hostname '")
-        .and_then(|(_, it)| it.split_once('\''));
-    match host {
-        Some((host, _)) if registry_credential::is_settling(host, cx) => {
-            Ok(Progress::Waiting(error.message().to_owned()))
-        }
-        Some(_) => Err(error
-            .note(
-                "Add a `gpufleet_nvcf_registry_credential` for it, and name that in `depends_on`.",
-            )
-            .into()),
-        None => Err(error.into()),
     }
 }

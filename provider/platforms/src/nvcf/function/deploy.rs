@@ -7,8 +7,9 @@ use gpufleet_plugin::{Context, Problem, Progress, Result};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::api::{Address, await_credential};
+use super::api::Address;
 use super::deployment::{Deployment, Specification};
+use super::register::await_credential;
 use super::{Version, placement};
 use crate::http::{Error, Ignored, OnRepeat};
 use crate::nvcf::offers::{NO_READY_CLUSTER, Offers};

@@ -10,6 +10,7 @@ mod on_runai;
 mod placement;
 mod plan;
 mod rate_limit;
+mod register;
 mod rollout;
 mod scaling;
 mod secrets;

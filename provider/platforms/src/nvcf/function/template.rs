@@ -12,8 +12,10 @@ use crate::nvcf::{rules, wire};
 const USUAL_PORT: u16 = 8000;
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// How the arguments start that the server gives to a function of nothing but models.
-const TRITON: &str = "tritonserver --model-repository /config/models";
+/// The arguments that the server gives to a function of nothing but models.
+const TRITON: &str = "tritonserver --model-repository /config/models --model-control-mode none \
+    --allow-metrics 1 --allow-gpu-metrics 1 --allow-cpu-metrics 1 --metrics-interval-ms 500 \
+    --strict-readiness 1 --log-error 1 --log-warning 1 --log-info 1";
 
 #[derive(Clone, PartialEq, Attributes)]
 pub struct Template {
@@ -244,7 +246,11 @@ impl Template {
         self.clone().without_defaults() == other.clone().without_defaults()
     }
 
-    pub fn in_terms_of(self, known: &Self) -> Self {
+    pub fn in_terms_of(mut self, known: &Self) -> Self {
+        // A version never changes, so arguments that it was not given are the server's, in any release.
+        if known.name == self.name && known.container_args.is_none() {
+            self.container_args = None;
+        }
         if self.means(known) { known.clone() } else { self.without_defaults() }
     }
 
@@ -269,8 +275,7 @@ impl Template {
             self.health.take().map(|it| Health { port: it.port.filter(|it| *it != port), ..it });
         self.health = health.filter(|health| *health != usual_health);
         self.description.take_if(|description| *description == self.name);
-        self.container_args
-            .take_if(|args| self.container_image.is_none() && args.starts_with(TRITON));
+        self.container_args.take_if(|args| self.container_image.is_none() && args == TRITON);
         self
     }
 }

@@ -9,6 +9,7 @@ use super::deploy::{ACTIVE, DEGRADING, INACTIVE};
 use super::deployment::Deployment;
 use super::models::{LlmPriority, Model};
 use super::rate_limit::RateLimit;
+use super::register::is_attempt_tag;
 use super::template::Template;
 use crate::nvcf::{Nvcf, rules};
 
@@ -91,12 +92,7 @@ impl Version {
         }
         Ok(Self {
             models: stored.models.iter().map(Model::from_stored).collect(),
-            tags: stored
-                .tags
-                .iter()
-                .filter(|tag| !super::api::is_attempt_tag(tag))
-                .cloned()
-                .collect(),
+            tags: stored.tags.iter().filter(|tag| !is_attempt_tag(tag)).cloned().collect(),
             rate_limit: stored.rate_limit.filter(RateLimit::limits_anything),
             llm_priority: stored.llm_invocation_config.and_then(|config| config.priority),
             template: Template::from_stored(stored.template)?,

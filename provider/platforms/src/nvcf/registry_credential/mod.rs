@@ -1,17 +1,18 @@
 //! `gpufleet_nvcf_registry_credential`.
 
+mod cache;
+
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use gpufleet_plugin::{
     Attributes, Choice, Context, Draft, Listed, Plan, Problem, Resource, Result, Secret,
 };
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::cache::is_settling;
 use super::refusals::{already_exists, find_in, only_one};
 use super::{Nvcf, rules, wire};
 use crate::http::{Ignored, OnRepeat};
@@ -19,9 +20,6 @@ use crate::secret::{SecretInput, require_on_create};
 
 const ROUTE: &str = "registry-credentials";
 const NGC_USER: &str = "$oauthtoken";
-
-/// Each server caches credentials for a minute, and only the one that served a write drops its cache.
-const CACHED_FOR: Duration = Duration::from_secs(75);
 
 /// A credential with which NVCF pulls images, Helm charts, models or resources from a registry.
 ///
@@ -101,15 +99,6 @@ struct Reply {
     registry_credential: Stored,
 }
 
-/// When this process last wrote a credential for a host.
-#[derive(Clone)]
-struct Written(Instant);
-
-/// Whether a server may not have heard yet of a credential for this host.
-pub fn is_settling(hostname: &str, cx: &Context) -> bool {
-    cx.recall::<Written>(hostname).is_some_and(|Written(at)| at.elapsed() < CACHED_FOR)
-}
-
 fn without_colon(text: &str) -> Result<(), String> {
     if text.contains(':') {
         return Err(
@@ -177,11 +166,6 @@ impl RegistryCredential {
             .into_iter()
             .find(is_same)
             .map(|registry_credential| Reply { registry_credential }))
-    }
-
-    fn is_younger_than_the_caches(&self) -> bool {
-        let age = self.created_at.parse().map(|created| Timestamp::now().duration_since(created));
-        age.is_ok_and(|age| age.unsigned_abs() < CACHED_FOR)
     }
 }
 
@@ -257,14 +241,14 @@ impl Resource for RegistryCredential {
         }));
         let request = wire::hiding(nvcf.api.post([ROUTE]).json(&body), &[secret]);
         let reply = request.create(cx, OnRepeat::Refused, || self.namesake(nvcf, cx)).await?;
-        cx.remember(&self.hostname, Written(Instant::now()));
+        cache::note_write(&self.hostname, cx);
         self.with(reply.registry_credential)
     }
 
     async fn read(self, nvcf: &Nvcf, cx: &Context) -> Result<Option<Self>> {
         match find_in::<Reply>(&self.nca_id, nvcf.api.get([ROUTE, &self.id]), cx).await? {
             Some(reply) => self.with(reply.registry_credential).map(Some),
-            None if self.is_younger_than_the_caches() => {
+            None if cache::may_lack(&self.created_at) => {
                 cx.warn(Problem::new(
                     "Not refreshed",
                     "NVCF did not find this credential, but it is so new that the answer may come from a cache. Plan again in a minute.",
@@ -287,7 +271,7 @@ impl Resource for RegistryCredential {
         let body = wire::compact(json!({ "secret": secret, "artifactTypeEnums": added }));
         let request = nvcf.api.patch([ROUTE, &self.id]).json(&body).repeatable(added.is_empty());
         let reply: Reply = wire::hiding(request, secret.as_slice()).send(cx).await?;
-        cx.remember(&self.hostname, Written(Instant::now()));
+        cache::note_write(&self.hostname, cx);
         self.with(reply.registry_credential)
     }
 
