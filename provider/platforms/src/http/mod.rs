@@ -35,4 +35,5 @@ pub use create::OnRepeat;
 pub use credentials::{Credentials, Token, TokenSource};
 pub use error::{Error, Refusal};
 pub use paging::{Page, all_pages};
+pub use redact::tidy;
 pub use request::{Ignored, Request};

@@ -45,7 +45,7 @@ fn json_escaped(text: &str) -> String {
 }
 
 /// Drops control characters, and cuts a long text between words, so that no secret is cut in two.
-pub(super) fn tidy(text: &str) -> String {
+pub fn tidy(text: &str) -> String {
     let printable = text.trim().chars().filter(|it| !it.is_control() || *it == '\n');
     let mut printable = printable.peekable();
     let mut shown: String = printable.by_ref().take(LONGEST_MESSAGE).collect();
