@@ -1,5 +1,6 @@
 //! Resources for vendors' control planes, on one HTTP client.
 
+mod domino;
 pub mod http;
 mod nvcf;
 mod runai;
@@ -9,5 +10,5 @@ use gpufleet_plugin::Provider;
 
 /// Adds this crate's settings and types to the provider.
 pub fn register(provider: Provider) -> Provider {
-    runai::register(nvcf::register(provider))
+    runai::register(nvcf::register(domino::register(provider)))
 }

@@ -1,0 +1,170 @@
+//! `gpufleet_domino_hardware_tier`.
+
+mod checks;
+mod data_source;
+mod revival;
+mod translation;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gpufleet_plugin::{
+    Attributes, Context, Decimal, Draft, Listed, Parsed, Plan, Problem, Resource, Result,
+};
+use gpufleet_rules::{Quantity, names};
+
+pub use checks::{is_for_model_apis, missing};
+pub use data_source::HardwareTiers;
+
+use super::Domino;
+use super::problems::{already_exists, check_word, no_such};
+
+type Amount = Parsed<Quantity>;
+
+/// A Domino hardware tier: the CPU, memory and GPUs that a workspace, a job or one instance of a Model API gets,
+/// and the node pool that it runs in. With `for_model_apis` it has every field of the Model API resource quota form.
+///
+/// Domino never deletes a tier, so destroy archives it. A later create with the same `id` brings it back, if the
+/// deployment allows that.
+#[derive(Clone, Attributes)]
+pub struct HardwareTier {
+    /// The id that you choose for it, such as `h100-1`. Projects and Model APIs refer to it by this.
+    #[attribute(forces_replacement, check = check_word)]
+    id: String,
+    /// The name that users see.
+    #[attribute(non_empty)]
+    name: String,
+    /// The value of the label `dominodatalab.com/node-pool` on the nodes that it runs on.
+    #[attribute(non_empty, check = names::label_value)]
+    node_pool: String,
+    /// The CPU request, such as `4` or `"500m"`.
+    cores: Amount,
+    /// The CPU limit. It equals `cores` unless given.
+    cores_limit: Option<Amount>,
+    /// The memory request, such as `"16Gi"`.
+    memory: Amount,
+    /// The memory limit. It equals `memory` unless given.
+    memory_limit: Option<Amount>,
+    /// Lets a pod have more shared memory than the default, as PyTorch's data loaders need.
+    #[attribute(default = false)]
+    allow_shared_memory_to_exceed_default: bool,
+    /// The most shared memory that it may then have.
+    shared_memory_limit: Option<Amount>,
+    /// The number of GPUs. More than none needs `gpu_resource`.
+    #[attribute(default = 0)]
+    gpu_count: u16,
+    /// The Kubernetes resource that counts those GPUs, such as `nvidia.com/gpu` or `nvidia.com/mig-1g.10gb`.
+    #[attribute(check = checks::gpu_resource)]
+    gpu_resource: Option<String>,
+    /// Whether users can choose it.
+    #[attribute(default = true)]
+    visible: bool,
+    /// Whether everyone may use it, and not only the organisations that it was granted to.
+    #[attribute(default = true)]
+    global: bool,
+    /// Whether it is the default for workspaces and jobs. Model APIs have `default_for_model_apis`.
+    #[attribute(default = false)]
+    default: bool,
+    /// Whether it is offered for Model APIs.
+    #[attribute(default = false)]
+    for_model_apis: bool,
+    /// Whether it is the default for Model APIs.
+    #[attribute(default = false)]
+    default_for_model_apis: bool,
+    /// The cost that Domino's reports count for each minute.
+    #[attribute(default = Decimal::default(), range = 0..=1_000_000)]
+    cents_per_minute: Decimal,
+    /// The most executions that may use it at once.
+    #[attribute(range = 1..=1_000_000)]
+    max_simultaneous_executions: Option<u32>,
+    /// Labels for its pods.
+    #[attribute(check_keys = names::label_key, check = names::label_value)]
+    pod_labels: BTreeMap<String, String>,
+    /// Annotations for its pods.
+    #[attribute(check_keys = names::annotation_key)]
+    pod_annotations: BTreeMap<String, String>,
+    /// Other resources that its pods request, such as an RDMA device.
+    #[attribute(check_keys = names::resource_name, check = checks::quantity)]
+    additional_requests: BTreeMap<String, String>,
+    /// The limits on other resources.
+    #[attribute(check_keys = names::resource_name, check = checks::quantity)]
+    additional_limits: BTreeMap<String, String>,
+    /// Linux capabilities for its pods, such as `IPC_LOCK`.
+    capabilities: BTreeSet<String>,
+    /// The data plane that it runs in. Left out, Domino chooses, and the choice is left alone.
+    #[attribute(non_empty)]
+    data_plane_id: Option<String>,
+}
+
+impl Resource for HardwareTier {
+    const TYPE_NAME: &str = "gpufleet_domino_hardware_tier";
+    const IDENTITY: &[&str] = &["id"];
+    type Service = Domino;
+
+    fn validate(config: &Draft<Self>) -> Result<()> {
+        checks::validate(config)
+    }
+
+    async fn plan(plan: &mut Plan<Self>, cx: &Context) -> Result<()> {
+        checks::plan(plan, cx).await;
+        Ok(())
+    }
+
+    async fn create(self, domino: &Domino, cx: &Context) -> Result<Self> {
+        let made = match domino.tier(&self.id, cx).await? {
+            None => domino.create_tier(&self.id, self.to_api(), cx).await?,
+            Some(archived) if archived.fields.flags.is_archived => {
+                revival::reuse_id(&self, archived, domino, cx).await?
+            }
+            Some(_) => {
+                return Err(already_exists::<Self>(
+                    &format!("The hardware tier {:?}", self.id),
+                    &self.id,
+                ));
+            }
+        };
+        let state = self.with(made.fields);
+        cx.checkpoint(&state);
+        checks::warn_of_other_defaults(&state, domino, cx).await;
+        Ok(state)
+    }
+
+    async fn read(self, domino: &Domino, cx: &Context) -> Result<Option<Self>> {
+        Ok(domino.active_tier(&self.id, cx).await?.map(|live| self.with(live.fields)))
+    }
+
+    async fn update(self, _: Self, domino: &Domino, cx: &Context) -> Result<Self> {
+        let Some(live) = domino.active_tier(&self.id, cx).await? else {
+            let detail =
+                format!("The tier {:?} was archived after the plan was made. Plan again.", self.id);
+            return Err(Problem::new("The hardware tier is gone", detail));
+        };
+        let changes = self.changes_to(&live.fields);
+        let state = self.with(domino.change_tier(live, changes, cx).await?.fields);
+        checks::warn_of_other_defaults(&state, domino, cx).await;
+        Ok(state)
+    }
+
+    async fn delete(self, domino: &Domino, cx: &Context) -> Result<()> {
+        let Err(refusal) = domino.archive_tier(&self.id, cx).await else { return Ok(()) };
+        // How Domino answers for a tier that is archived already is not known, so look.
+        if domino.active_tier(&self.id, cx).await.is_ok_and(|live| live.is_none()) {
+            return Ok(());
+        }
+        let advice = "If it is a default or in use, move those to another tier first. To only hide it, set `visible = false`.";
+        Err(refusal.note(advice).into())
+    }
+
+    async fn import(id: &str, domino: &Domino, cx: &Context) -> Result<Self> {
+        if let Some(live) = domino.active_tier(id, cx).await? {
+            return Ok(Self::imported(live.fields));
+        }
+        let ids: Vec<_> = domino.active_tiers(cx).await?.into_iter().map(|tier| tier.id).collect();
+        Err(no_such("hardware tier", id, &ids))
+    }
+}
+
+impl Listed for HardwareTier {
+    async fn list(domino: &Domino, cx: &Context) -> Result<Vec<Self>> {
+        Ok(domino.active_tiers(cx).await?.into_iter().map(Self::imported).collect())
+    }
+}

@@ -1,0 +1,25 @@
+//! Domino Data Lab 6: hardware tiers, Model APIs, projects and central configuration.
+
+mod api;
+mod environment;
+mod hardware_tier;
+mod model_api;
+mod problems;
+mod project;
+mod service;
+mod setting;
+
+use gpufleet_plugin::Provider;
+
+use service::Domino;
+
+pub(crate) fn register(provider: Provider) -> Provider {
+    provider
+        .service::<Domino>()
+        .listed_resource::<hardware_tier::HardwareTier>()
+        .listed_resource::<model_api::ModelApi>()
+        .listed_resource::<project::Project>()
+        .resource::<setting::Setting>()
+        .data_source::<hardware_tier::HardwareTiers>()
+        .data_source::<environment::Environment>()
+}

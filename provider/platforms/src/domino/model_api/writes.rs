@@ -1,0 +1,206 @@
+//! Creating and changing a Model API, in an order that keeps state true wherever it stops.
+
+use gpufleet_plugin::{Context, Problem, Result};
+use serde_json::json;
+
+use super::rollout::Rollout;
+use super::status::Status;
+use super::{ModelApi, Private, checks};
+use crate::domino::Domino;
+use crate::domino::api::{Model, Version, without_nulls};
+use crate::domino::problems::already_exists;
+use crate::http::OnRepeat;
+
+pub async fn create(wanted: ModelApi, domino: &Domino, cx: &Context) -> Result<ModelApi> {
+    Problem::all(
+        checks::missing(
+            Some(&wanted.environment_id),
+            wanted.hardware_tier_id.as_deref(),
+            domino,
+            cx,
+        )
+        .await,
+    )?;
+    let existing = || domino.model_named(&wanted.code.project_id, &wanted.name, cx);
+    if let Some(existing) = existing().await? {
+        return Err(already_exists::<ModelApi>(
+            &format!("The Model API {:?}", wanted.name),
+            &existing.id,
+        ));
+    }
+    let variables = || wanted.environment_variables.iter().chain(&wanted.environment_variables_wo);
+    let body = without_nulls(json!({
+        "name": wanted.name,
+        "description": wanted.description,
+        "environmentId": wanted.environment_id,
+        "hardwareTierId": wanted.hardware_tier_id,
+        "resourceQuotaId": wanted.resource_quota_id,
+        "replicas": wanted.replicas,
+        "isAsync": wanted.r#async,
+        "strictNodeAntiAffinity": wanted.strict_node_anti_affinity,
+        "environmentVariables": variables().map(|(key, value)| json!({ "key": key, "value": value })).collect::<Vec<_>>(),
+        "version": wanted.code.to_api(&wanted.environment_id),
+    }));
+    let request = variables()
+        .fold(domino.model_creation(&body), |request, (_, value)| request.hiding(value.expose()));
+    let model = request.create(cx, OnRepeat::Duplicates, existing).await?;
+    let state = ModelApi { id: model.id.clone(), url: domino.model_url(&model)?, ..wanted };
+    cx.checkpoint(&state);
+    // A replacement inherits the private state of what it replaces.
+    cx.set_private(&Private::default())?;
+
+    let (version, _) = state.current(&model, domino, cx).await?;
+    let status = Status::starting(&model, &version, false);
+    let mut change = Change { domino, cx, state, model, version, status };
+    change.checkpoint();
+    change.settle().await?;
+    Ok(change.state())
+}
+
+pub async fn update(
+    wanted: ModelApi,
+    prior: ModelApi,
+    domino: &Domino,
+    cx: &Context,
+) -> Result<ModelApi> {
+    let environment = Some(wanted.environment_id.as_str()).filter(|id| *id != prior.environment_id);
+    let tier = wanted
+        .hardware_tier_id
+        .as_deref()
+        .filter(|_| wanted.hardware_tier_id != prior.hardware_tier_id);
+    Problem::all(checks::missing(environment, tier, domino, cx).await)?;
+    let gone = || {
+        Problem::new(
+            "The Model API is gone",
+            "It was archived after the plan was made. Plan again.",
+        )
+    };
+    let model = domino.model(&prior.id, cx).await?.ok_or_else(gone)?;
+    let (version, status) = prior.current(&model, domino, cx).await?;
+    if !wanted.environment_variables.is_empty() || !wanted.environment_variables_wo.is_empty() {
+        cx.set_private(&Private::default())?;
+    }
+
+    let mut change = Change { domino, cx, state: wanted.clone(), model, version, status };
+    change.store_settings(&wanted, &prior).await?;
+    if !wanted.code.is_in(&change.version) || wanted.environment_id != change.model.environment_id {
+        change.publish(&wanted).await?;
+    } else if change.status.is_stopped() {
+        change.start().await?;
+    }
+    if change.status.restart_pending && wanted.allow_restart {
+        change.restart().await?;
+    } else if change.status.restart_pending {
+        cx.warn(checks::not_restarted());
+    }
+    Ok(change.state())
+}
+
+/// What is true of a Model API while it is being changed.
+struct Change<'a> {
+    domino: &'a Domino,
+    cx: &'a Context,
+    /// Supplies what Domino does not report.
+    state: ModelApi,
+    model: Model,
+    version: Version,
+    status: Status,
+}
+
+impl Change<'_> {
+    fn state(&self) -> ModelApi {
+        self.state.clone().with(&self.model, &self.version, self.status.clone())
+    }
+
+    fn checkpoint(&self) {
+        self.cx.checkpoint(&self.state());
+    }
+
+    fn rollout(&self) -> Rollout<'_> {
+        Rollout { domino: self.domino, cx: self.cx, model: &self.model, version: &self.version }
+    }
+
+    async fn settle(&mut self) -> Result<()> {
+        if self.state.wait {
+            self.status = self.rollout().until_ready(&self.status).await?;
+        }
+        Ok(())
+    }
+
+    /// Comes before a new version, which may then start at the new size.
+    async fn store_settings(&mut self, wanted: &ModelApi, prior: &ModelApi) -> Result<()> {
+        let live = &self.model;
+        // An id that was never declared is not ours to remove.
+        let id = |wanted: &Option<String>, prior: &Option<String>, live: &Option<String>| {
+            wanted.clone().or_else(|| live.clone().filter(|_| prior.is_none()))
+        };
+        let next = Model {
+            name: wanted.name.clone(),
+            description: wanted.description.clone(),
+            replicas: wanted.replicas,
+            hardware_tier_id: id(
+                &wanted.hardware_tier_id,
+                &prior.hardware_tier_id,
+                &live.hardware_tier_id,
+            ),
+            resource_quota_id: id(
+                &wanted.resource_quota_id,
+                &prior.resource_quota_id,
+                &live.resource_quota_id,
+            ),
+            ..live.clone()
+        };
+        let size = |model: &Model| {
+            (model.replicas, model.hardware_tier_id.clone(), model.resource_quota_id.clone())
+        };
+        let is_resized = size(&next) != size(live);
+        if is_resized || next.name != live.name || next.description != live.description {
+            self.model = self.domino.change_model(&next, self.cx).await?;
+            self.status.restart_pending |=
+                is_resized && !self.status.is_stopped() && !self.status.has_failed();
+            self.checkpoint();
+        }
+        Ok(())
+    }
+
+    /// State keeps the old version and environment until the new version has taken over, so that a failure
+    /// leaves the change in the next plan.
+    async fn publish(&mut self, wanted: &ModelApi) -> Result<()> {
+        let request = wanted.code.to_api(&wanted.environment_id);
+        self.version = self.domino.publish(&self.model.id, &request, self.cx).await?;
+        self.status = Status::starting(&self.model, &self.version, self.status.restart_pending);
+        self.settle().await?;
+        self.checkpoint();
+        if self.model.environment_id != wanted.environment_id {
+            self.model.environment_id.clone_from(&wanted.environment_id);
+            self.model = self.domino.change_model(&self.model, self.cx).await?;
+            self.checkpoint();
+        }
+        if !self.model.has_basic_routing() {
+            let detail = format!(
+                "The Model API has advanced routing. Promote version {} in Domino to make it the production one.",
+                self.version.number
+            );
+            self.cx.warn(Problem::new("The new version is not promoted", detail));
+        }
+        Ok(())
+    }
+
+    async fn start(&mut self) -> Result<()> {
+        self.status = self.rollout().start().await?;
+        self.checkpoint();
+        self.settle().await
+    }
+
+    async fn restart(&mut self) -> Result<()> {
+        // A version that is still being built has nothing to stop.
+        if !self.status.has_instances() && !self.status.has_failed() {
+            self.status = self.rollout().until_ready(&self.status).await?;
+        }
+        self.rollout().stop().await?;
+        self.version.deployment = None;
+        self.status = Status::default().next(&self.model, &self.version);
+        self.checkpoint();
+        self.start().await
+    }
+}

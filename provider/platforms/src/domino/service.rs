@@ -1,0 +1,125 @@
+//! The `domino` settings of the provider block, and the connection that they make.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use gpufleet_plugin::{Attributes, Context, Plan, Result, Secret, Service};
+use tokio::sync::OnceCell;
+
+use crate::http::{
+    Client, Connection, Credentials, Refusal, Vendor, base_url, check_url, from_env,
+    missing_setting, token_from,
+};
+
+static VENDOR: Vendor = Vendor { name: "Domino", message, is_gone, advice };
+
+const URL: &str = "DOMINO_API_HOST";
+const TOKEN: &str = "DOMINO_API_TOKEN";
+const TOKEN_FILE: &str = "DOMINO_TOKEN_FILE";
+const API_KEY: &str = "DOMINO_USER_API_KEY";
+
+#[derive(Clone, Attributes)]
+pub struct Settings {
+    /// A Domino Data Lab deployment, for the `gpufleet_domino_*` types.
+    domino: Option<DominoSettings>,
+}
+
+#[derive(Clone, Default, Attributes)]
+struct DominoSettings {
+    /// The address of Domino as you open it in a browser. Or set `DOMINO_API_HOST`.
+    #[attribute(check = check_url)]
+    url: Option<String>,
+    /// The token of a service account, or a personal access token. Or set `DOMINO_API_TOKEN`.
+    #[attribute(non_empty, conflicts_with = Self::TOKEN_FILE, conflicts_with = Self::API_KEY)]
+    token: Option<Secret>,
+    /// A file whose first line is a token. It is read again when the token expires. Or set `DOMINO_TOKEN_FILE`.
+    #[attribute(non_empty, conflicts_with = Self::API_KEY)]
+    token_file: Option<String>,
+    /// A user's API key, which Domino is retiring in favour of tokens. Or set `DOMINO_USER_API_KEY`.
+    #[attribute(non_empty)]
+    api_key: Option<Secret>,
+    #[attribute(flatten)]
+    connection: Connection,
+}
+
+impl DominoSettings {
+    /// The environment counts only if the block names no credential, so that it never acts as someone else.
+    fn credentials(&self) -> Option<Credentials> {
+        let is_configured =
+            self.token.is_some() || self.token_file.is_some() || self.api_key.is_some();
+        let variable = |name| if is_configured { Vec::new() } else { vec![name] };
+        let token = token_from(self.token.clone(), &variable(TOKEN));
+        let file = from_env(self.token_file.clone(), &variable(TOKEN_FILE));
+        let key = token_from(self.api_key.clone(), &variable(API_KEY));
+        token
+            .map(Credentials::bearer)
+            .or_else(|| file.map(Credentials::token_file))
+            .or_else(|| key.map(|key| Credentials::header("x-domino-api-key", key)))
+    }
+}
+
+/// A Domino deployment.
+pub struct Domino {
+    pub(super) client: Client,
+    /// The ids in the list of projects, which a refresh fetches once for all of them.
+    pub(super) listed_projects: OnceCell<BTreeSet<String>>,
+}
+
+impl Service for Domino {
+    type Settings = Settings;
+
+    async fn connect(settings: Settings) -> Result<Self> {
+        let settings = settings.domino.unwrap_or_default();
+        let url = from_env(settings.url.clone(), &[URL])
+            .ok_or_else(|| missing_setting("domino.url", &[URL]))?;
+        let credentials = settings
+            .credentials()
+            .ok_or_else(|| missing_setting("domino.token", &[TOKEN, TOKEN_FILE, API_KEY]))?;
+        let client = Client::new(&VENDOR, base_url("domino.url", &url)?, &settings.connection)?;
+        Ok(Self { client: client.with_credentials(credentials), listed_projects: OnceCell::new() })
+    }
+}
+
+impl Domino {
+    /// The connection, if this plan changes something and checks are wanted and possible.
+    pub(super) async fn for_checks<R: Attributes>(
+        plan: &Plan<R>,
+        cx: &Context,
+    ) -> Option<Arc<Self>> {
+        if plan.is_change() && cx.checks_enabled() { cx.service().await.ok() } else { None }
+    }
+}
+
+/// Any route may answer in any of three forms.
+fn message(refusal: &Refusal) -> Option<String> {
+    let Some(errors) = refusal.json["errors"].as_array() else {
+        return refusal.string_at(&["/error", "/message"]);
+    };
+    let lines: Vec<_> = errors.iter().filter_map(|error| error.as_str()).collect();
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+/// A wrong host or path gets a web page, or nothing.
+fn is_gone(refusal: &Refusal) -> bool {
+    message(refusal).is_some() || refusal.text.contains("No model API found")
+}
+
+fn advice(refusal: &Refusal) -> Option<String> {
+    let advice = match refusal.status {
+        401 => {
+            "Check `domino.token`: a service account's lasts four months by default. An API key goes in `domino.api_key`."
+        }
+        403 if refusal.path.contains("/centralConfigSettings") => {
+            "Settings need the permission EditCentralConfig, which customers of Domino Cloud do not have."
+        }
+        403 if refusal.path.contains("/hardwaretiers") => {
+            "Reading tiers needs the permission ViewHardwareTiers, and changing them ManageHardwareTiers. \
+             A token keeps the roles that its account had when it was made."
+        }
+        404 if !is_gone(refusal) => {
+            "Check that `domino.url` is the address of Domino, and that it runs Domino 6."
+        }
+        _ => return None,
+    };
+    Some(advice.to_owned())
+}
