@@ -1,9 +1,11 @@
 //! The fakes of the vendors' control planes that run beside the sandbox.
 
+use gpufleet_fakes::domino::{Behaviour, FakeDomino};
 use gpufleet_fakes::nvcf::FakeNvcf;
 use gpufleet_fakes::runai::{FakeRunai, Generation};
 
 pub struct Vendors {
+    domino: FakeDomino,
     nvcf: FakeNvcf,
     runai: FakeRunai,
 }
@@ -12,11 +14,16 @@ impl Vendors {
     pub fn start() -> Self {
         let nvcf = FakeNvcf::hosted().with_cluster("dgx");
         nvcf.account().agents_connect = true;
-        Self { nvcf, runai: FakeRunai::start(Generation::V3_0) }
+        Self {
+            domino: FakeDomino::start(Behaviour::PLAIN),
+            nvcf,
+            runai: FakeRunai::start(Generation::V3_0),
+        }
     }
 
     /// The variables that point the provider at them.
     pub fn environment(&self) -> Vec<(&'static str, &str)> {
-        [&self.nvcf.environment()[..], &self.runai.environment()].concat()
+        [&self.nvcf.environment()[..], &self.runai.environment(), &self.domino.environment()]
+            .concat()
     }
 }
