@@ -1,0 +1,1 @@
+terraform import gpufleet_domino_hardware_tier.inference inference-1-gpu
