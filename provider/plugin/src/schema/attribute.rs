@@ -11,6 +11,8 @@ use crate::{AttributeValue, Attributes, Data, Draft, Field, Result, Shape};
 
 /// Says in a sentence what is wrong with a string.
 type TextRule = fn(&str) -> Result<(), String>;
+/// The one spelling of all the keys that mean the same.
+type KeyMeaning = fn(&str) -> &str;
 type ObjectRule = Arc<dyn Fn(&Data) -> Result<()> + Send + Sync>;
 
 /// Everything about an attribute. Each method is an option of `#[attribute(..)]`.
@@ -29,6 +31,7 @@ pub struct Attribute {
     pub(crate) write_only: bool,
     pub(crate) local: bool,
     pub(crate) checked: bool,
+    pub(crate) key_meaning: Option<KeyMeaning>,
     pub(crate) rules: Rules,
 }
 
@@ -60,6 +63,7 @@ impl Attribute {
             write_only: false,
             local: false,
             checked: false,
+            key_meaning: None,
             rules: Rules::default(),
             shape,
         }
@@ -108,6 +112,11 @@ impl Attribute {
     /// Bears on the plan hook's [findings](crate::Plan::finding): when it changes, they can be errors.
     pub fn checked(self) -> Self {
         Self { checked: true, ..self }
+    }
+
+    /// Compares the map's keys by what this makes of them, for a key that has several spellings.
+    pub fn key_meaning(self, meaning: KeyMeaning) -> Self {
+        Self { key_meaning: Some(meaning), ..self }
     }
 
     /// Checks the string, or each string in the collection.

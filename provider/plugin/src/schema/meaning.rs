@@ -11,10 +11,21 @@ use crate::{Attribute, Attributes, Data, Problem, Shape};
 /// Whether two values of an attribute certainly mean the same.
 pub(crate) fn same_attribute(attribute: &Attribute, left: &Data, right: &Data) -> bool {
     let both_empty = attribute.when_null == WhenNull::Empty && left.is_empty() && right.is_empty();
-    both_empty || same(&attribute.shape, left, right)
+    both_empty
+        || same(&attribute.shape, left, right)
+        || by_key_meaning(attribute, left)
+            .zip(by_key_meaning(attribute, right))
+            .is_some_and(|(left, right)| same(&attribute.shape, &left, &right))
 }
 
-pub(super) fn same(shape: &Shape, left: &Data, right: &Data) -> bool {
+/// A map with its keys in one spelling, if the attribute has several.
+fn by_key_meaning(attribute: &Attribute, map: &Data) -> Option<Data> {
+    let meaning = attribute.key_meaning.filter(|_| map.is_set())?;
+    let entries = map.entries().filter(|(_, value)| !value.is_null());
+    Some(Data::Map(entries.map(|(key, value)| (meaning(key).to_owned(), value.clone())).collect()))
+}
+
+fn same(shape: &Shape, left: &Data, right: &Data) -> bool {
     if !left.is_set() || !right.is_set() {
         return left.is_null() && right.is_null();
     }

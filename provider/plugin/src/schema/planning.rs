@@ -2,7 +2,7 @@
 
 use tf_provider::AttributePath;
 
-use super::meaning::{same, same_attribute};
+use super::meaning::same_attribute;
 use super::tree::{map_attributes, map_objects, rewrite};
 use crate::{Attribute, Data, Shape};
 
@@ -17,7 +17,10 @@ pub(crate) fn propose(attributes: &[Attribute], config: Data, prior: &Data) -> D
         if attribute.write_only {
             Data::Null
         } else if attribute.computed
-            || (is_one_value && config.is_set() && same(&attribute.shape, &config, prior))
+            || (is_one_value
+                && config.is_set()
+                && prior.is_set()
+                && same_attribute(attribute, &config, prior))
         {
             prior.clone()
         } else {
