@@ -129,6 +129,11 @@ impl FieldPath {
             .unwrap_or_else(|| self.clone())
     }
 
+    /// The paths that lead to this one, the longest first.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> {
+        (1..self.0.len()).rev().map(|length| self.prefix(length))
+    }
+
     fn prefix(&self, length: usize) -> Self {
         Self(self.0.iter().take(length).cloned().collect())
     }

@@ -49,11 +49,32 @@ pub fn rearranged(
             changed = true;
         }
     }
+    for map in emptied(object, seized) {
+        for other in &mut others {
+            changed |= disown(other, &map);
+        }
+    }
     for path in released {
         changed |= disown(&mut ours, path);
     }
     others.push(ours);
     changed.then_some(others)
+}
+
+/// The maps that have nothing left once these fields go. One that someone still owns would stay as a null,
+/// which a custom resource's schema refuses.
+fn emptied(object: &Value, removed: &[FieldPath]) -> Vec<FieldPath> {
+    let (mut rest, mut maps) = (object.clone(), Vec::new());
+    for path in removed {
+        path.remove(&mut rest);
+        for map in path.ancestors() {
+            if map.get(&rest) == Some(&json!({})) {
+                map.remove(&mut rest);
+                maps.push(map);
+            }
+        }
+    }
+    maps
 }
 
 fn entries(object: &Value) -> &[Value] {
