@@ -78,7 +78,7 @@ impl<'a, R: Composite> Write<'a, R> {
         let (mut steps, mut parts) = (Vec::new(), Vec::new());
         for (manifest, found) in manifests.into_iter().zip(found) {
             let is_same = |key: &Key| key.is_same_object(&manifest.key);
-            let old =
+            let mut old =
                 old_parts.iter().position(|part| is_same(&part.key)).map(|at| old_parts.remove(at));
             match (&found, &manifest.borrower) {
                 (None, Some(_)) => return Err(absent(&manifest.key)),
@@ -96,6 +96,13 @@ impl<'a, R: Composite> Write<'a, R> {
                 _ => {}
             }
             let shown = shown.iter().filter(|shown| is_same(&shown.key)).map(|shown| &shown.body);
+            if let Some(old) = &mut old {
+                // What has drifted since the import has to be sent after all.
+                let is_as_imported = |(unit, value): &(FieldPath, Value)| {
+                    shown.clone().all(|body| unit.get(body) == Some(value))
+                };
+                old.untouched.retain(is_as_imported);
+            }
             let dropped = dropped(old.iter().map(|part| &part.applied).chain(shown), &manifest);
             let former_manager = old
                 .as_ref()
