@@ -2,17 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use gpufleet_plugin::{Problem, Result};
 use gpufleet_rules::Scheduler;
 use http::Method;
 use serde_json::Value;
+use tokio::time::{Instant, sleep};
 
 use super::{Api, ApiError, Json, Kind, Request};
 
 /// The versions of each API group, the preferred one first.
 type Groups = Result<Arc<BTreeMap<String, Vec<String>>>, ApiError>;
 type Plurals = Result<Arc<Vec<String>>, ApiError>;
+
+/// A group that was just installed is listed a moment before it answers.
+const NEW_GROUP_LAG: Duration = Duration::from_secs(3);
 
 /// The kind that shows each scheduler. Run:ai comes first, since it installs KAI's kind too.
 const SIGNS: [(Scheduler, Kind); 5] = [
@@ -128,8 +133,15 @@ impl Api<'_> {
             format!("/apis/{api_version}"),
             format!("list the kinds of {api_version}"),
         );
-        let reply: Value =
-            self.call(&request, |reply: &Value| reply["kind"] == "APIResourceList").await?;
+        let started = Instant::now();
+        let reply: Value = loop {
+            match self.call(&request, |reply: &Value| reply["kind"] == "APIResourceList").await {
+                Err(error) if error.is_404() && started.elapsed() < NEW_GROUP_LAG => {
+                    sleep(NEW_GROUP_LAG / 10).await;
+                }
+                outcome => break outcome?,
+            }
+        };
         Ok(Arc::new(
             reply["resources"]
                 .items()
