@@ -8,6 +8,7 @@ use gpufleet_rules::inventory::Distribution;
 use gpufleet_rules::quota::{self as rules, Backend, KueueVersion, ObjectKind};
 use gpufleet_rules::{Scheduler, fit};
 
+use super::Model;
 use super::patience::outwait;
 use crate::Kubernetes;
 use crate::api::{Api, Key, Kind};
@@ -26,6 +27,14 @@ impl From<ObjectKind> for Kind {
 /// The address of a cluster-wide quota's main object.
 pub fn queue_key(backend: Backend, kind: rules::Kind, name: &str) -> Key {
     Kind::from(backend.object_kind(kind)).named(name)
+}
+
+/// The address of any quota's main object. A ResourceQuota has none without a project.
+pub fn main_key(backend: Backend, quota: &Model, name: &str) -> Option<Key> {
+    match backend {
+        Backend::Native => Some(resource_quota_kind().within(quota.project.as_ref()?, name)),
+        _ => Some(queue_key(backend, quota.kind, name)),
+    }
 }
 
 pub fn resource_quota_kind() -> Kind {
@@ -67,12 +76,7 @@ pub async fn for_write(
 ) -> Result<Backend> {
     let scheduler = match recorded {
         Some(recorded) => recorded,
-        None => {
-            if named(api.cx).is_none() && api.scheduler().await? == Scheduler::Native {
-                api.forget_discovery().await;
-            }
-            api.scheduler().await?
-        }
+        None => api.scheduler_at_apply().await?,
     };
     let what = format!("{} to be installed", scheduler.title());
     outwait(INSTALLATION, &what, api.cx, || async {
@@ -88,21 +92,32 @@ pub async fn for_write(
 
 /// What to install, if the cluster cannot hold this kind of quota.
 pub async fn missing(backend: Backend, kind: rules::Kind, api: Api<'_>) -> Result<Option<Problem>> {
-    let needed = Kind::from(backend.object_kind(kind));
-    if backend == Backend::Native || api.served(&needed).await?.as_ref() == Some(&needed) {
-        return Ok(None);
+    let mut kinds = vec![backend.object_kind(kind)];
+    match backend {
+        Backend::Native => return Ok(None),
+        Backend::Kueue(version) => kinds.extend([version.flavor(), version.local_queue()]),
+        _ => {}
     }
+    for kind in kinds.into_iter().map(Kind::from) {
+        if api.served(&kind).await?.as_ref() != Some(&kind) {
+            return what_to_install(backend, &kind, api).await.map(Some);
+        }
+    }
+    Ok(None)
+}
+
+async fn what_to_install(backend: Backend, needed: &Kind, api: Api<'_>) -> Result<Problem> {
     let cce = api.nodes().await.is_ok_and(|nodes| Distribution::of(&*nodes) == Distribution::Cce);
     let platform = Platform { scheduler: backend.scheduler(), cce };
-    Ok(Some(match fit::missing_scheduler(platform, &api.schedulers().await?) {
+    Ok(match fit::missing_scheduler(platform, &api.schedulers().await?) {
         Some(finding) => diagnostic(finding.problem),
         None => {
             let title = platform.scheduler.title();
             let detail = format!(
-                "This quota is a {} of {}, which the cluster does not serve. Upgrade {title}.",
+                "This quota needs a {} of {}, which the cluster does not serve. Upgrade {title}.",
                 needed.name, needed.api_version
             );
             Problem::new(format!("{title} is too old for this quota"), detail)
         }
-    }))
+    })
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use gpufleet_plugin::{Context, Problem, Result, Value};
 use gpufleet_rules::Scheduler;
+use gpufleet_rules::fit::NamedQuota;
 use gpufleet_rules::quota::{self as rules, Backend};
 use serde_json::Value as Object;
 
@@ -21,9 +22,15 @@ struct Planned(Value<Model>);
 /// A queue in the cluster.
 pub struct Queue {
     pub name: String,
-    pub model: Model,
+    model: Model,
     /// Whether a `gpufleet_quota` has it, so that this plan may be about to change it.
     pub is_managed: bool,
+}
+
+impl Queue {
+    pub fn named(&self) -> NamedQuota<'_> {
+        NamedQuota { name: &self.name, quota: &self.model }
+    }
 }
 
 /// The queues under each parent, and under none.
@@ -43,7 +50,7 @@ pub async fn planned(name: &str, project: &str, cx: &Context) -> Value<Model> {
         return quota.clone();
     }
     let Ok(cluster) = cx.service::<Kubernetes>().await else { return Value::Unknown };
-    let api = cluster.api(cx);
+    let Some(api) = cluster.api(cx).if_reachable().await else { return Value::Unknown };
     match backend::of_cluster(api).await {
         Err(_) => Value::Unknown,
         Ok(Backend::Native) => {
@@ -51,7 +58,10 @@ pub async fn planned(name: &str, project: &str, cx: &Context) -> Value<Model> {
         }
         Ok(backend @ Backend::Kueue(version)) => {
             match once(&Kind::from(version.local_queue()).within(project, name), api).await {
-                Ok(Some(local)) => queue(local["spec"]["clusterQueue"].text(), backend, api).await,
+                Ok(Some(local)) => {
+                    queue(local["spec"]["clusterQueue"].text(), rules::Kind::Queue, backend, api)
+                        .await
+                }
                 // Another project's quota explains more than no quota does.
                 Ok(None) => match namesake {
                     Some(Value::Value(quota)) if quota.project.is_some() => Value::Value(quota),
@@ -60,15 +70,15 @@ pub async fn planned(name: &str, project: &str, cx: &Context) -> Value<Model> {
                 Err(_) => Value::Unknown,
             }
         }
-        Ok(backend) => queue(name, backend, api).await,
+        Ok(backend) => queue(name, rules::Kind::Queue, backend, api).await,
     }
 }
 
 /// The cluster-wide queue of this name, once this plan is applied.
-pub async fn queue(name: &str, backend: Backend, api: Api<'_>) -> Value<Model> {
+pub async fn queue(name: &str, kind: rules::Kind, backend: Backend, api: Api<'_>) -> Value<Model> {
     match remembered(name, api.cx) {
         Some(quota) => quota,
-        None => live(&queue_key(backend, rules::Kind::Queue, name), backend, api).await,
+        None => live(&queue_key(backend, kind, name), backend, api).await,
     }
 }
 

@@ -1,6 +1,7 @@
 //! `gpufleet_quota`: a scheduler's queue, or a ResourceQuota.
 
 mod backend;
+mod checks;
 mod data_source;
 mod destroy;
 mod flavor;

@@ -195,7 +195,9 @@ impl Composite for Quota {
         live: &mut Live,
         api: Api<'_>,
     ) -> Result<()> {
-        let Some(key) = self.keys(backend).into_iter().next() else { return Ok(()) };
+        let Some(key) = backend::main_key(backend, &self.spec.model(), &self.name) else {
+            return Ok(());
+        };
         let superseded = self.spec.model().superseded_keys(live.main());
         if !superseded.is_empty() {
             let hard: Map<_, _> = superseded.into_iter().map(|key| (key, Value::Null)).collect();

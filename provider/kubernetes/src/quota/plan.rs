@@ -2,8 +2,10 @@
 
 use gpufleet_plugin::{Context, Plan, Problem, Result};
 use gpufleet_rules::Scheduler;
+use gpufleet_rules::fit::NamedQuota;
 use gpufleet_rules::quota::{Backend, KueueVersion};
 
+use super::checks::Checks;
 use super::spec::Spec;
 use super::{Quota, backend, lookup};
 use crate::Kubernetes;
@@ -16,7 +18,10 @@ pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
         lookup::remember(name, plan.given(Spec::PROJECT).as_deref(), model.clone(), cx);
     }
     let cluster = cx.service::<Kubernetes>().await.ok();
-    let api = cluster.as_ref().map(|cluster| cluster.api(cx));
+    let api = match &cluster {
+        Some(cluster) => cluster.api(cx).if_reachable().await,
+        None => None,
+    };
     let backend = match plan.prior().and_then(|prior| prior.backend(cx)) {
         Some(recorded) if moves_from(recorded, plan, api, cx).await => return Ok(()),
         Some(recorded) => Some(recorded),
@@ -42,6 +47,10 @@ pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
                 refusal
             }
         })?;
+    }
+    if cx.checks_enabled() {
+        let quota = NamedQuota { name: &name, quota: &model };
+        Box::pin(Checks { quota, backend, api, cx }.run(plan)).await;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gpufleet_plugin::{Attributes, Draft, Parsed, Result};
-use gpufleet_rules::quota::{self as rules, Kind};
+use gpufleet_rules::quota::{self as rules, Kind, resource_of};
 use gpufleet_rules::{Quantity, names};
 
 use super::Model;
@@ -46,14 +46,14 @@ pub struct Spec {
 struct Share {
     /// The ceiling on each resource; a missing key means none. Keys are `gpu` (short for `nvidia.com/gpu`), `cpu`,
     /// `memory` or any resource name. Amounts are in Kubernetes' units, such as `8`, `"500m"` or `"2Ti"`.
-    #[attribute(checked)]
+    #[attribute(checked, key_meaning = resource_of)]
     limit: Amounts,
     /// What it can always get: lent while idle, and taken back on demand. Where the scheduler needs a figure,
     /// a missing key means the limit, except that under a `parent` no device is guaranteed unasked.
-    #[attribute(checked)]
+    #[attribute(checked, key_meaning = resource_of)]
     guaranteed: Amounts,
     /// What is never lent, even while idle.
-    #[attribute(checked)]
+    #[attribute(checked, key_meaning = resource_of)]
     reserved: Amounts,
     /// The `gpufleet_node_group` where these amounts apply.
     #[attribute(checked, check = names::dns_subdomain)]

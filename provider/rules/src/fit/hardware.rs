@@ -1,11 +1,12 @@
 //! A quota against the nodes, and against what already runs on it.
 
 use super::{
-    Finding, NamedQuota, amount_of, listed,
+    Finding, NamedQuota, Siblings, amount_of, listed,
     offer::{missing_resource, supply},
+    siblings::Claim,
 };
 use crate::{
-    Amounts, Quantity,
+    Amounts, Attribute, Quantity,
     gpu::{self, NVIDIA},
     inventory::Node,
     quota::{Backend, Share, amount},
@@ -13,14 +14,14 @@ use crate::{
 
 impl NamedQuota<'_> {
     /// Whether nodes offer the resources that it names, and as much as it promises, alone and with
-    /// `peers`, the other quotas that have the same parent or none.
+    /// its siblings.
     ///
     /// `nodes_of` gives the nodes of a node group or flavor, or for `None` all nodes. Where it gives
     /// none, nothing is checked.
-    pub fn on_nodes(
+    pub fn on_nodes<'n>(
         self,
-        nodes_of: impl Fn(Option<&str>) -> Vec<Node>,
-        peers: &[Self],
+        nodes_of: impl Fn(Option<&str>) -> &'n [Node],
+        siblings: &Siblings,
         backend: Backend,
     ) -> Vec<Finding> {
         let mut findings = Vec::new();
@@ -35,12 +36,11 @@ impl NamedQuota<'_> {
                 };
                 let hardware: Quantity = nodes.iter().map(offered).sum();
                 if !hardware.is_zero() {
-                    findings.extend(self.overpromises(&share, resource, hardware, peers));
+                    findings.extend(self.overpromises(&share, resource, hardware, siblings));
                 } else if resource.contains('/') && !is_share_of_card(resource) {
                     let wanted =
                         share.entries().find(|(_, name, n)| *name == resource && !n.is_zero());
-                    let missing =
-                        wanted.and_then(|(at, ..)| missing_resource(&nodes, resource, at));
+                    let missing = wanted.and_then(|(at, ..)| missing_resource(nodes, resource, at));
                     findings.extend(missing.map(|problem| problem.certain()));
                 }
             }
@@ -53,20 +53,17 @@ impl NamedQuota<'_> {
         share: &Share,
         resource: &str,
         hardware: Quantity,
-        peers: &[Self],
+        siblings: &Siblings,
     ) -> Option<Finding> {
         let (map, own) = promise(share, resource)?;
-        let promised_here = |peer: &Self| {
-            let shares = peer.quota.shares();
-            let here =
-                shares.iter().filter(|other| share.place.is_none() || other.place == share.place);
-            here.filter_map(|other| promise(other, resource)).map(|(_, n)| n).sum::<Quantity>()
-        };
-        let others = peers.iter().filter(|p| p.name != self.name && !promised_here(p).is_zero());
-        let theirs: Quantity = others.clone().map(promised_here).sum();
+        let here = Claim::OnNodes(share.place.map(str::to_owned));
+        let (theirs, others) = siblings.others(self.name, here, resource);
+        if own + theirs <= hardware {
+            return None;
+        }
         let (at, advisory) = (share.attribute(map, resource), own <= hardware);
         let (company, room) = if advisory {
-            let names = listed(others.map(|peer| peer.name));
+            let names = listed(others);
             (format!(", other quotas ({names}) promise {theirs}"), hardware - theirs)
         } else {
             (String::new(), hardware)
@@ -79,7 +76,19 @@ impl NamedQuota<'_> {
                 amount_of(own, resource)
             ),
         );
-        (own + theirs > hardware).then_some(Finding { problem, advisory })
+        Some(Finding { problem, advisory })
+    }
+
+    /// What it means that a node group or flavor, which it names `at` an attribute, does not exist.
+    pub fn without_place(self, at: &Attribute, place: &str) -> Finding {
+        let problem = at.problem(
+            format!("Quota {:?} applies to no nodes", self.name),
+            format!(
+                "There is no node group or flavor {place:?}. Check the name. If a gpufleet_node_group \
+                 makes it, refer to that resource's name, so that it is applied first."
+            ),
+        );
+        problem.advisory()
     }
 
     /// Whether this plan cuts a limit below `used`, the quota's [`crate::quota::Status::used`].
@@ -103,7 +112,7 @@ impl NamedQuota<'_> {
 }
 
 /// What the user promised outright, and in which map. A limit promises nothing.
-fn promise(share: &Share, resource: &str) -> Option<(&'static str, Quantity)> {
+pub(super) fn promise(share: &Share, resource: &str) -> Option<(&'static str, Quantity)> {
     let mut maps = share.maps().into_iter().filter(|(name, _)| *name != "limit");
     let promised = maps.find_map(|(name, amounts)| Some((name, amount(amounts, resource)?)));
     promised.filter(|(_, amount)| !amount.is_zero() && *amount != Quantity::MAX)

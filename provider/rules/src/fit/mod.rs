@@ -8,7 +8,7 @@
 //! | function | [`Workload::on_nodes`] | the nodes, and [`use_by_node`] |
 //! | function | [`Workload::in_node_group`], [`Workload::in_project`] | what they permit |
 //! | function | [`Workload::under_volcano`], [`Workload::under_kueue`] | the scheduler's configuration |
-//! | quota | [`NamedQuota::in_parent`], [`NamedQuota::over_children`] | its family |
+//! | quota | [`NamedQuota::in_ancestors`], [`NamedQuota::over_children`] | its family |
 //! | quota | [`NamedQuota::on_nodes`], [`NamedQuota::over_use`] | the hardware, and what runs |
 //! | quota | [`NamedQuota::under_volcano`], [`NamedQuota::under_kueue`] | the scheduler's configuration |
 //! | quota | [`NamedQuota::beside_nvcf`] | what NVCF's agent needs |
@@ -23,6 +23,7 @@ mod placement;
 mod pods;
 mod quota;
 mod replica;
+mod siblings;
 #[cfg(test)]
 mod tests;
 mod workload;
@@ -31,6 +32,7 @@ pub use access::{GroupRules, HostAccess};
 pub use configuration::missing_scheduler;
 pub use family::LOWERING_A_FAMILY;
 pub use pods::{Toleration, UseByNode, pod_requests, use_by_node};
+pub use siblings::Siblings;
 pub use workload::Workload;
 
 use crate::{Problem, Quantity, gpu::NVIDIA, quota::Quota};

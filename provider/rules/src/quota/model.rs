@@ -143,6 +143,16 @@ impl Quota {
         pools.collect()
     }
 
+    /// The node group or flavor of each set of amounts, with the attribute that names it. `None` is anywhere.
+    pub fn places(&self) -> Vec<(Attribute, Option<&str>)> {
+        let is_flavor =
+            |index| self.pools.get(index).is_some_and(|pool: &Pool| pool.flavor.is_some());
+        let shares = self.shares().into_iter().enumerate();
+        shares
+            .map(|(i, s)| (s.at.name(if is_flavor(i) { "flavor" } else { "node_group" }), s.place))
+            .collect()
+    }
+
     /// Every resource that the quota names.
     pub fn resources(&self) -> BTreeSet<&str> {
         self.shares().iter().flat_map(Share::resources).collect()

@@ -1,6 +1,14 @@
+mod checks;
+mod destroy;
+mod drift;
+mod family;
+mod import;
+mod input;
 mod objects;
+mod schedulers;
 
-use gpufleet_sandbox::{CLUSTER_QUEUES, KAI_QUEUES, VOLCANO_QUEUES};
+use gpufleet_sandbox::{CLUSTER_QUEUES, KAI_QUEUES, Sandbox, VOLCANO_QUEUES};
+use serde_json::{Value, json};
 
 const GPU: &str = "nvidia.com/gpu";
 const QUOTA: &str = "gpufleet_quota.q";
@@ -22,4 +30,27 @@ fn path(scheduler: &str, name: &str) -> String {
         "kueue" => format!("{CLUSTER_QUEUES}/{name}"),
         _ => format!("/api/v1/namespaces/{name}/resourcequotas/{name}"),
     }
+}
+
+/// Makes a queue as something other than the provider would.
+fn make_by_hand(sandbox: &Sandbox, scheduler: &str, name: &str, spec: Value) {
+    let (api_version, kind) = match scheduler {
+        "volcano" => ("scheduling.volcano.sh/v1beta1", "Queue"),
+        "kai" => ("scheduling.run.ai/v2", "Queue"),
+        "kueue" => ("kueue.x-k8s.io/v1beta2", "ClusterQueue"),
+        _ => ("v1", "ResourceQuota"),
+    };
+    let object = json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name }, "spec": spec });
+    sandbox.create(path(scheduler, name).rsplit_once('/').unwrap().0, object);
+}
+
+/// Starts a pod that holds GPUs of the Volcano queue `name`, in the namespace of that name, and returns its path.
+fn run_pod(sandbox: &Sandbox, name: &str, gpus: u8) -> String {
+    let pods = format!("/api/v1/namespaces/{name}/pods");
+    let container = json!({ "name": "c", "image": "c", "resources": { "limits": { GPU: gpus } } });
+    let metadata =
+        json!({ "name": "work", "annotations": { "scheduling.volcano.sh/queue-name": name } });
+    sandbox.create(&pods, json!({ "metadata": metadata, "spec": { "schedulerName": "volcano", "containers": [container] } }));
+    sandbox.wait_for(&path("volcano", name), "/status/allocated/nvidia.com~1gpu", gpus.to_string());
+    format!("{pods}/work")
 }

@@ -10,6 +10,12 @@ fn named(name: &'static str, text: &str) -> NamedQuota<'static> {
     NamedQuota { name, quota: Box::leak(Box::new(quota(text))) }
 }
 
+fn siblings(quotas: &[NamedQuota], backend: Backend) -> Siblings {
+    let mut siblings = Siblings::default();
+    quotas.iter().for_each(|quota| siblings.insert(*quota, backend));
+    siblings
+}
+
 fn check(function: &Workload, text: &str, scheduler: Scheduler) -> Vec<Finding> {
     function.in_quota(named("vision", text), &[], scheduler.into())
 }
@@ -86,26 +92,51 @@ fn children_stay_within_their_parent() {
     let pair =
         [child("a", "limit.gpu=8 guaranteed.gpu=5"), child("b", "limit.gpu=8 guaranteed.gpu=4")];
     for backend in [Backend::Volcano, Backend::Kai] {
-        assert_eq!(pair[0].in_parent(parent, &[], backend), []);
-        finds(child("a", "limit.gpu=9").in_parent(parent, &[], backend), "limit.gpu", "to 9");
+        assert_eq!(pair[0].in_ancestors(&[parent], &Siblings::default(), backend), []);
         finds(
-            pair[0].in_parent(parent, &pair, backend),
+            child("a", "limit.gpu=9").in_ancestors(&[parent], &Siblings::default(), backend),
+            "limit.gpu",
+            "to 9",
+        );
+        finds(
+            pair[0].in_ancestors(&[parent], &siblings(&pair, backend), backend),
             "guaranteed.gpu?",
             "9 GPUs in \"a\", \"b\"",
         );
         finds(parent.over_children(&pair, backend), "guaranteed.gpu?", "is 8 in the parent");
     }
     finds(
-        child("a", "reserved.gpu=1").in_parent(parent, &[], Backend::Volcano),
+        child("a", "reserved.gpu=1").in_ancestors(
+            &[parent],
+            &Siblings::default(),
+            Backend::Volcano,
+        ),
         "reserved.gpu",
         "is 0",
     );
 }
 
 #[test]
+fn a_sibling_counts_once_as_it_was_last_planned() {
+    let (parent, a) = (named("org", "limit.gpu=0.3"), named("a", "guaranteed.gpu=0.1"));
+    let all = [a, named("b", "guaranteed.gpu=5"), named("b", "guaranteed.gpu=0.2"), a];
+    assert_eq!(a.in_ancestors(&[parent], &siblings(&all, Backend::Kai), Backend::Kai), []);
+}
+
+#[test]
+fn a_limit_holds_all_the_way_down_and_a_cycle_is_found() {
+    let (team, top) = (named("team", "limit.gpu=9"), named("top", "limit.gpu=8"));
+    let check = |above: &[_]| team.in_ancestors(above, &Siblings::default(), Backend::Kai);
+    finds(check(&[named("middle", ""), top]), "limit.gpu", "its ancestor \"top\"");
+    finds(check(&[top, team, top]), "parent?", "Above it are top, team.");
+}
+
+#[test]
 fn promises_stay_within_the_hardware() {
-    let nodes = |_: Option<&str>| vec![node("a", &[], &[(NVIDIA, "8")])];
-    let check = |text, peers: &[_]| named("a", text).on_nodes(nodes, peers, Backend::Volcano);
+    let nodes = [node("a", &[], &[(NVIDIA, "8")])];
+    let check = |text, peers: &[_]| {
+        named("a", text).on_nodes(|_| &nodes, &siblings(peers, Backend::Volcano), Backend::Volcano)
+    };
     assert_eq!(check("limit.gpu=99 guaranteed.gpu=8 limit.amd.com/gpu=0", &[]), []);
     finds(check("guaranteed.gpu=9", &[]), "guaranteed.gpu", "the nodes have 8");
     finds(
