@@ -24,7 +24,7 @@ pub struct Instance<'a> {
 
 impl<'a> Instance<'a> {
     /// The managed resources, in the order of their addresses.
-    pub fn all(plan: &'a Plan, variables: &Secrets) -> Vec<Self> {
+    pub fn all(plan: &'a Plan) -> Vec<Self> {
         let blocks = plan.configuration.blocks();
         let mut all = BTreeMap::new();
         let mut record = |identity: &'a Identity, fill: &dyn Fn(&mut Self)| {
@@ -34,7 +34,7 @@ impl<'a> Instance<'a> {
                 planned: None,
                 live: &Value::Null,
                 marks: Marks::default(),
-                secrets: variables.clone(),
+                secrets: Secrets::default(),
                 block: blocks.get(&identity.block_address()).copied(),
             }));
         };

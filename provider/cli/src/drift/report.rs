@@ -85,8 +85,11 @@ pub enum Action {
 
 impl Report {
     pub fn of(plan: &Plan, is_refresh_only: bool) -> Self {
-        let variables = Secrets::of_variables(plan);
-        let instances = Instance::all(plan, &variables);
+        let mut instances = Instance::all(plan);
+        // The provider copies values between its resources, as from a node group to its functions.
+        let ours = instances.iter().filter(|it| it.is_ours());
+        let secrets = Secrets::shared(plan, ours.map(|it| &it.secrets));
+        instances.iter_mut().for_each(|it| it.secrets.join(&secrets));
         let mode = Mode::of(plan, &instances, is_refresh_only);
 
         let (mut resources, mut findings, mut accepted) = (BTreeMap::new(), Vec::new(), Vec::new());
@@ -99,8 +102,8 @@ impl Report {
             }
             findings.extend(found);
         }
-        findings.extend(classify::outputs(plan, mode, !findings.is_empty(), &variables));
-        findings.extend(classify::checks(plan, &variables));
+        findings.extend(classify::outputs(plan, mode, !findings.is_empty(), &secrets));
+        findings.extend(classify::checks(plan, &secrets));
 
         let gaps = coverage::gaps(plan, &instances, mode);
         let (planned_at, fleet) = (plan.timestamp.clone(), Cluster::all(&instances));

@@ -1,6 +1,7 @@
 //! Keeping sensitive values out of the report: by their marks, and by their text where a copy has none.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use serde_json::Value;
 
@@ -37,19 +38,28 @@ impl<'a> Marks<'a> {
 
 /// The text of sensitive values. A provider's copy of one, in an id or a message, carries no mark.
 #[derive(Clone, Default)]
-pub struct Secrets(BTreeSet<String>);
+pub struct Secrets {
+    own: BTreeSet<String>,
+    /// Those that are looked for throughout the plan.
+    shared: Rc<BTreeSet<String>>,
+}
 
 impl Secrets {
-    /// Those of the root module's sensitive variables that can be recognised anywhere.
-    pub fn of_variables(plan: &Plan) -> Self {
-        let mut secrets = Self::default();
+    /// Shares the distinctive ones among `others` and the root module's sensitive variables.
+    pub fn shared<'a>(plan: &Plan, others: impl Iterator<Item = &'a Self>) -> Self {
+        let mut all = Self::default();
         for (name, variable) in &plan.variables {
             if plan.configuration.root_module.variables.get(name).is_some_and(|it| it.sensitive) {
-                secrets.add(&variable.value, &Value::Bool(true));
+                all.add(&variable.value, &Value::Bool(true));
             }
         }
-        secrets.0.retain(|secret| is_distinctive(secret));
-        secrets
+        all.own.extend(others.flat_map(|other| other.own.iter().cloned()));
+        all.own.retain(|secret| is_distinctive(secret));
+        Self { own: BTreeSet::new(), shared: Rc::new(all.own) }
+    }
+
+    pub fn join(&mut self, shared: &Self) {
+        self.shared = Rc::clone(&shared.shared);
     }
 
     /// Adds what `marks` marks in `value`.
@@ -66,31 +76,31 @@ impl Secrets {
             Value::String(text) if is_marked && !text.trim().is_empty() => {
                 let quoted = value.to_string();
                 let escaped = quoted.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
-                self.0.extend([text.as_str()].into_iter().chain(escaped).map(str::to_owned));
+                self.own.extend([text.as_str()].into_iter().chain(escaped).map(str::to_owned));
             }
-            Value::Number(number) if is_marked => drop(self.0.insert(number.to_string())),
+            Value::Number(number) if is_marked => drop(self.own.insert(number.to_string())),
             _ => {}
         }
     }
 
     pub fn appear_in(&self, value: &Value) -> bool {
         let text = value.to_string();
-        self.0.iter().any(|secret| is_distinctive(secret) && text.contains(secret))
+        self.within(&text).any(is_distinctive)
     }
 
     /// The text with one mask for each stretch of secrets, which may overlap.
     pub fn mask(&self, text: &str) -> String {
         let (mut masked, mut hidden_until) = (String::new(), 0);
-        let mut follows_word = false;
+        let (secrets, mut follows_word) = (Vec::from_iter(self.within(text)), false);
         for (start, character) in text.char_indices() {
             let rest = &text[start..];
-            let starts_here = |secret: &&String| {
-                rest.strip_prefix(secret.as_str()).is_some_and(|after| {
+            let starts_here = |secret: &&&str| {
+                rest.strip_prefix(**secret).is_some_and(|after| {
                     is_distinctive(secret)
                         || !(follows_word || after.starts_with(char::is_alphanumeric))
                 })
             };
-            let length = self.0.iter().filter(starts_here).map(String::len).max();
+            let length = secrets.iter().filter(starts_here).map(|secret| secret.len()).max();
             match length {
                 _ if start < hidden_until => {}
                 Some(_) => masked.push_str(MASK),
@@ -100,6 +110,10 @@ impl Secrets {
             follows_word = character.is_alphanumeric();
         }
         masked
+    }
+
+    fn within(&self, text: &str) -> impl Iterator<Item = &str> {
+        self.own.union(&self.shared).map(String::as_str).filter(move |it| text.contains(it))
     }
 }
 

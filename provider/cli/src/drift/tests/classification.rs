@@ -116,6 +116,16 @@ fn a_copy_of_a_sensitive_variable_is_hidden_though_nothing_marks_it() {
 }
 
 #[test]
+fn what_a_function_inherits_of_a_sensitive_value_is_hidden() {
+    let mut group =
+        unchanged("gpufleet_node_group.g", json!({ "default_env": { "A": "hunter2" } }));
+    group["change"]["after_sensitive"] = json!({ "default_env": true });
+    let inheriting = |value| json!({ "inherited": { "env": { "A": value } } });
+    let function = change("gpufleet_function.f", "update", inheriting("a"), inheriting("hunter2"));
+    assert_says(&plan(&[], &[group, function]), "inherited.env.A  \"a\" → (sensitive)\n");
+}
+
+#[test]
 fn secrets_are_masked_when_they_overlap_or_are_escaped_and_short_ones_as_whole_words() {
     let mut secrets = Secrets::default();
     secrets.add(&json!(["abcdef", "defghi", "say \"hi\"", 3]), &json!(true));
