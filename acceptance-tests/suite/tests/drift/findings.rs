@@ -212,7 +212,7 @@ fn every_kind_of_pending_work_is_unapplied() {
 #[test]
 fn no_format_shows_a_sensitive_value_whichever_side_marks_it() {
     for cli in Cli::ALL {
-        let (stack, name) = (stack(cli), unique("classified"));
+        let (stack, name, group) = (stack(cli), unique("classified"), unique("group"));
         let hcl = |was: &str, becomes: &str, key: &str| {
             format!(
                 r#"resource "gpufleet_quota" "q" {{
@@ -220,6 +220,12 @@ fn no_format_shows_a_sensitive_value_whichever_side_marks_it() {
                      limit       = sensitive({{ gpu = 7171 }})
                      annotations = {{ was = {was}, becomes = {becomes} }}
                      labels      = sensitive({{ classified-key = "classified-label" }})
+                   }}
+                   resource "gpufleet_node_group" "g" {{
+                     name               = {group:?}
+                     node_selector      = {{ group = {group:?} }}
+                     used_by            = ["default"]
+                     default_secret_env = {{ TOKEN = {key:?} }}
                    }}
                    resource "terraform_data" "copy" {{ input = sensitive({key:?}) }}
                    output "key" {{
