@@ -31,6 +31,7 @@ lint: toolchain tools-lint tools-lint-python ## Check formatting, and run the li
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
 	"$(TOOLS)/lint/bin/shellcheck" .ci/run scripts/*
+	"$(TOOLS)/lint/bin/actionlint" -shellcheck "$(TOOLS)/lint/bin/shellcheck" examples/drift-detection/github-actions.yml
 	"$(TOOLS)/lint-python/bin/ruff" format --check $(WITNESSES)
 	"$(TOOLS)/lint-python/bin/ruff" check $(WITNESSES)
 	"$(TOOLS)/lint-python/bin/mypy" --strict --ignore-missing-imports --cache-dir target/mypy $(WITNESSES)

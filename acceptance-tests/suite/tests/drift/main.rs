@@ -9,6 +9,7 @@
 mod findings;
 mod incomplete;
 mod input;
+mod jobs;
 mod report;
 
 use std::sync::LazyLock;
