@@ -127,6 +127,11 @@ impl ApiError {
             && self.message().contains("User ")
     }
 
+    /// Whether the call timed out or was stopped before there was an answer.
+    pub fn is_interruption(&self) -> bool {
+        matches!(*self.cause, Cause::Interrupted(_))
+    }
+
     pub fn is_conflict(&self) -> bool {
         self.status().is_some_and(|status| status.code == 409)
     }
