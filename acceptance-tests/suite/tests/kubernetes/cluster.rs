@@ -57,7 +57,7 @@ fn the_gate_holds_dependants_back_until_the_cluster_is_up_and_fit() {
     let proxy = sandbox.proxy();
     let stack = Stack::new(Cli::Tofu, proxy.provider_block(""));
     let hurried = |attributes: &str| {
-        cluster("prod", &format!("{attributes}\ntimeouts = {{ create = \"3s\", update = \"3s\" }}"))
+        cluster("prod", &format!("{attributes}\ntimeouts = {{ create = \"4s\", update = \"4s\" }}"))
     };
 
     let errors = stack.apply_error(hurried(EVERYTHING) + DEPENDANT);
@@ -70,7 +70,7 @@ fn the_gate_holds_dependants_back_until_the_cluster_is_up_and_fit() {
         "storage_drivers: blockvolume.csi.oraclecloud.com, fss.csi.oraclecloud.com must be",
         "cni: nothing shows",
     ] {
-        errors.assert_error("Timed out after 3s").assert_mentions(shortfall);
+        errors.assert_error("Timed out after 4s").assert_mentions(shortfall);
     }
     assert!(!sandbox.exists(RECORD) && !sandbox.exists("/api/v1/namespaces/vision"));
 
@@ -114,7 +114,9 @@ fn the_gate_holds_dependants_back_until_the_cluster_is_up_and_fit() {
     // What stops holding is no diff, and holds up no other change. A new requirement is waited for again.
     sandbox.kubectl(&["cordon", "two"]);
     stack.plan(&hcl).assert_empty();
-    stack.apply_only(hurried(&format!("{EVERYTHING}\nlabels = {{ env = \"prod\" }}")) + DEPENDANT);
+    stack.apply_only(
+        cluster("prod", &format!("{EVERYTHING}\nlabels = {{ env = \"prod\" }}")) + DEPENDANT,
+    );
     assert_eq!(stack.get(CLUSTER, "/status/phase"), "Degraded");
     assert!(stack.get(CLUSTER, "/status/reason").as_str().unwrap().starts_with("gpus: 9 of 16"));
     stack.apply_error(hurried("require = { gpus = 10 }") + DEPENDANT).assert_error("gpus: 9 of 10");

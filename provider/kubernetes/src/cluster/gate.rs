@@ -13,7 +13,7 @@ pub async fn enrolled_name(api: Api<'_>) -> Result<Option<String>> {
             Ok(record) => {
                 Ok(Progress::Done(record.map(|record| record["data"]["name"].text().to_owned())))
             }
-            Err(error) => not_yet(error, api).await,
+            Err(error) => not_yet(error),
         }
     };
     let name = api.cx.wait("the cluster's API server", look).await?;
@@ -33,7 +33,7 @@ async fn look(require: Option<&Require>, api: Api<'_>) -> Result<Progress<Status
     api.forget_discovery().await;
     let fleet = match async { fleet::survey(&api.nodes_now().await?, api).await }.await {
         Ok(fleet) => fleet,
-        Err(error) => return not_yet(error, api).await,
+        Err(error) => return not_yet(error),
     };
     let shortfalls = require.map(|require| require.shortfalls(&fleet)).unwrap_or_default();
     if shortfalls.is_empty() {
@@ -44,11 +44,11 @@ async fn look(require: Option<&Require>, api: Api<'_>) -> Result<Progress<Status
 }
 
 /// Any failure can pass: a new cluster's address, certificate, credentials and rights each come in their own time.
-async fn not_yet<T>(error: ApiError, api: Api<'_>) -> Result<Progress<T>> {
-    let problem = Problem::from(error);
-    if api.cx.interruptible(async {}).await.is_err() {
-        return Err(problem);
+fn not_yet<T>(error: ApiError) -> Result<Progress<T>> {
+    if error.is_interruption() {
+        return Err(error.into());
     }
+    let problem = Problem::from(error);
     tracing::info!(%problem, "the cluster does not answer yet");
     Ok(Progress::Waiting(problem.to_string()))
 }

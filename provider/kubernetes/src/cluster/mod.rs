@@ -26,6 +26,9 @@ use crate::managed::{self, Common, Composite, Live, Manifest};
 /// Enrols an existing cluster under a name, and is the gate for everything on it: apply waits until `require`
 /// holds, and resources that name it in `cluster` start only then.
 ///
+/// Apply also waits for an API server that cannot be reached yet, or that still refuses the credentials. A gate
+/// that times out says what was missing, and leaves nothing behind.
+///
 /// It creates no machines. All that it writes is one ConfigMap in the provider's `system_namespace`.
 #[derive(Clone, Attributes)]
 pub struct Cluster {
