@@ -101,6 +101,11 @@ impl Claims {
         api.once("claims", async { Self::recorded_now(api).await.map(Arc::new) }).await
     }
 
+    /// Makes the next [`recorded`](Self::recorded) list them again.
+    pub async fn forget(api: Api<'_>) {
+        api.forget_all::<Result<Arc<Self>, ApiError>>().await;
+    }
+
     pub async fn recorded_now(api: Api<'_>) -> Result<Self, ApiError> {
         let label = Labels::from([(RECORD_LABEL.0.to_owned(), RECORD_LABEL.1.to_owned())]);
         let records =

@@ -147,7 +147,10 @@ impl Resource for NodeGroup {
     async fn delete(self, cluster: &Kubernetes, cx: &Context) -> Result<()> {
         let api = cluster.api(cx);
         // The nodes first: once the record is gone, so is the group, and nothing would clear them.
-        managed::delete(&self, api, Box::pin(Marks::none(&self).write(api))).await
+        managed::delete(&self, api, Box::pin(Marks::none(&self).write(api))).await?;
+        // A group that takes over its nodes is planned again, later in this apply.
+        Claims::forget(api).await;
+        Ok(())
     }
 
     async fn import(id: &str, cluster: &Kubernetes, cx: &Context) -> Result<Self> {

@@ -109,12 +109,12 @@ fn two_groups_swap_nodes_in_one_apply_but_never_share_one() {
         .assert_mentions("one group only");
 
     let intruder = unique("c");
-    let hcl = group(&intruder, &format!("{}\ntimeouts = {{ create = \"1s\" }}", selecting(&a)));
+    let hcl = group(&intruder, &format!("{}\ntimeouts = {{ create = \"4s\" }}", selecting(&a)));
     stack.without_state().apply_error(hcl).assert_error(&format!("Node group {b:?} has {one}."));
     assert!(!sandbox.exists(&record(&intruder)));
 
     let renamed = group_at("b", &intruder, &format!("nodes = [{one:?}]"));
-    stack.plan(of_a(&two) + &renamed).assert_no_warnings().apply();
+    stack.plan(of_a(&two) + &renamed).assert_no_warnings().apply().assert_no_warnings();
     assert_eq!(label(&one, GROUP_KEY), intruder);
     stack.destroy();
     assert_eq!(taints(&two), ["theirs=x"]);
