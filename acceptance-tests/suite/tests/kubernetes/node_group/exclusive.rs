@@ -13,7 +13,7 @@ fn project(prefix: &str) -> String {
 
 fn pod(mut spec: Value) -> Value {
     spec["containers"] = json!([{ "name": "main", "image": "example.com/main" }]);
-    json!({ "metadata": { "name": "main" }, "spec": spec })
+    json!({ "metadata": { "generateName": "pod-" }, "spec": spec })
 }
 
 fn try_pod(project: &str, spec: Value) -> Reply {
@@ -35,8 +35,8 @@ fn the_api_server_refuses_another_projects_pod() {
         group(&name, &format!("{}\n{access}", selecting(&name)))
     };
     let exact = json!({ "tolerations": [{ "key": GROUP_KEY, "value": name }] });
-    let older = format!("/api/v1/namespaces/{theirs}/pods");
-    sandbox.create(&older, pod(exact.clone()));
+    let pods = format!("/api/v1/namespaces/{theirs}/pods");
+    let older = sandbox.create(&pods, pod(exact.clone()));
     stack.apply(hcl(&[&ours]));
     assert_eq!(
         sandbox.get(&format!("{RESOURCE_FLAVORS}/{name}"))["spec"]["tolerations"][0]["value"],
@@ -49,8 +49,7 @@ fn the_api_server_refuses_another_projects_pod() {
         json!({ "tolerations": [{ "operator": "Exists" }] }),
         json!({ "nodeName": node }),
     ] {
-        let refusal = try_pod(&theirs, spec);
-        refusal.assert_refused("is kept for other projects");
+        try_pod(&theirs, spec).assert_refused("is kept for other projects");
     }
     for spec in [
         json!({}),
@@ -63,7 +62,7 @@ fn the_api_server_refuses_another_projects_pod() {
         try_pod(&ours, exact.clone()).is_success() && try_pod(&exempt, exact.clone()).is_success()
     );
     sandbox.patch(
-        &format!("{older}/main"),
+        &format!("{pods}/{}", older["metadata"]["name"].as_str().unwrap()),
         json!({ "metadata": { "labels": { "still": "editable" } } }),
     );
     stack.assert_imports(hcl(&[&ours]), &[(GROUP, &name)]);
