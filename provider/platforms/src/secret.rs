@@ -3,13 +3,13 @@
 //! ```text
 //! #[attribute(non_empty, conflicts_with = Self::PASSWORD_WO)]
 //! password: Option<Secret>,
-//! #[attribute(write_only, non_empty)]
+//! #[attribute(write_only, non_empty, requires = Self::PASSWORD_WO_VERSION)]
 //! password_wo: Option<Secret>,
 //! #[attribute(requires = Self::PASSWORD_WO)]
 //! password_wo_version: Option<i64>,
 //! ```
 
-use gpufleet_plugin::{Attributes, Draft, Field, Plan, Problem, Result, Secret};
+use gpufleet_plugin::{Attributes, Field, Plan, Problem, Result, Secret};
 
 /// The three attributes of one secret.
 #[derive(Clone, Copy)]
@@ -31,21 +31,7 @@ impl<'a> SecretInput<'a> {
     }
 }
 
-/// Fails if a secret that is needed is given in neither way.
-pub fn require_either<T: Attributes, V>(
-    config: &Draft<T>,
-    plain: Field<V>,
-    write_only: Field<V>,
-) -> Result<()> {
-    if config.is_null(plain) && config.is_null(write_only) {
-        let (plain, write_only) = (plain.name(), write_only.name());
-        let detail = format!("Set `{write_only}`, which is never stored, or `{plain}`.");
-        return Err(Problem::new("Missing attribute", detail));
-    }
-    Ok(())
-}
-
-/// Fails if a create has no secret. Unlike [`require_either`], it lets an imported object do without one.
+/// Fails if a create has no secret. An imported object can do without one.
 ///
 /// A plan never holds `x_wo`, so that attribute must be declared to require `x_wo_version`.
 pub fn require_on_create<T: Attributes, V>(

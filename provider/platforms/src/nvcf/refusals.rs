@@ -170,6 +170,13 @@ mod tests {
     }
 
     #[test]
+    fn a_registrys_refusal_is_not_blamed_on_the_key() {
+        let forbidden = |detail| Refusal { status: 403, ..refusal(json!({ "detail": detail })) };
+        assert!(advice(&forbidden("Access Denied")).is_some());
+        assert_eq!(advice(&forbidden("The registry denied access to the image")), None);
+    }
+
+    #[test]
     fn a_rejected_secret_is_hidden_and_any_other_rejected_value_is_kept() {
         let name = "[object=r, field=name, rejected=a b, message=bad]";
         let secret = |value| {
