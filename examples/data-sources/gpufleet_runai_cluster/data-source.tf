@@ -1,6 +1,6 @@
 data "gpufleet_runai_cluster" "prod" {
-  id   = gpufleet_runai_cluster.prod.id
-  wait = true
+  id               = gpufleet_runai_cluster.prod.id
+  wait_until_ready = true
 
   lifecycle {
     postcondition {

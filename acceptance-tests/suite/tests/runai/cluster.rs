@@ -156,7 +156,7 @@ fn the_ephemeral_credential_reaches_helm_and_no_state_or_log() {
 fn the_data_source_waits_and_says_what_the_cluster_lacks() {
     let site = Site::with_cluster(Generation::V2_24);
     let query = |more: &str| format!("data \"gpufleet_runai_cluster\" \"c\" {{\n{more}\n}}");
-    site.stack.apply_only(query("name = \"prod\"\nwait = true"));
+    site.stack.apply_only(query("name = \"prod\"\nwait_until_ready = true"));
     let pool = site.stack.get("data.gpufleet_runai_cluster.c", "/node_pools/default");
     assert_eq!(
         (&pool["ready_nodes"], &pool["gpus_by_model"]),
@@ -170,6 +170,8 @@ fn the_data_source_waits_and_says_what_the_cluster_lacks() {
         .clusters
         .values_mut()
         .for_each(|cluster| cluster["status"] = lacking.clone());
-    let errors = site.stack.plan_error(query("id = local.cluster\nwait = true\ntimeout = \"2s\""));
+    let errors = site
+        .stack
+        .plan_error(query("id = local.cluster\nwait_until_ready = true\ntimeout = \"2s\""));
     errors.assert_error("it is MissingPrerequisites. It lacks prometheus.");
 }

@@ -46,9 +46,9 @@ pub struct Query {
     /// The cluster's name.
     #[attribute(non_empty)]
     name: Option<String>,
-    /// Waits until the cluster is `Connected`.
+    /// Waits until the cluster is `Connected`. The wait is repeated in every plan.
     #[attribute(default = false)]
-    wait: bool,
+    wait_until_ready: bool,
     /// How long to wait.
     #[attribute(default = Duration::from_mins(15))]
     timeout: Duration,
@@ -75,7 +75,7 @@ impl DataSource for ClusterData {
         let connected = cx.wait("the cluster to connect", || async {
             let cluster = runai.cluster(&key, cx).await?;
             let status = ClusterStatus::from(&cluster).status;
-            Ok(if status.ready || !query.wait {
+            Ok(if status.ready || !query.wait_until_ready {
                 Progress::Done(cluster)
             } else {
                 Progress::Waiting(status.describe())
