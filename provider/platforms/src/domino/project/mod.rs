@@ -1,13 +1,13 @@
 //! `gpufleet_domino_project`.
 
 mod changes;
+mod presence;
 
 use std::collections::BTreeMap;
 
 use gpufleet_plugin::{
     Attributes, Choice, Context, Listed, Plan, Problem, Resource, Result, split_import_id,
 };
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::problems::{already_exists, check_id, check_word, no_such};
@@ -81,13 +81,6 @@ enum Role {
     ProjectImporter,
 }
 
-/// Domino may go on serving an archived project, with nothing to mark it. It does drop out of the list, but the
-/// list may never have held another user's project. So state records whether its absence there means anything.
-#[derive(Serialize, Deserialize)]
-struct Private {
-    was_listed: bool,
-}
-
 fn roles(live: &api::Project) -> impl Iterator<Item = (String, Role)> {
     live.collaborators.iter().filter_map(|it| Some((it.id.clone(), it.role.parse().ok()?)))
 }
@@ -114,25 +107,6 @@ impl Project {
     fn imported(live: api::Project) -> Result<Self> {
         let collaborators = roles(&live).filter(|(id, _)| *id != live.owner_id).collect();
         Self { collaborators, ..Self::blank()? }.with(live)
-    }
-
-    /// A project with another owner or visibility may have left the list for that reason.
-    fn has_same_audience(&self, live: &api::Project) -> bool {
-        live.owner_id == self.owner.id && live.visibility == self.visibility.as_str()
-    }
-
-    async fn find(&self, domino: &Domino, cx: &Context) -> Result<Option<api::Project>> {
-        let Some(live) = domino.project(&self.id, cx).await? else { return Ok(None) };
-        let was_listed = cx.private::<Private>().is_some_and(|private| private.was_listed);
-        let is_archived = was_listed
-            && self.has_same_audience(&live)
-            && !domino.lists_project(&self.id, cx).await?;
-        Ok((!is_archived).then_some(live))
-    }
-
-    async fn note_listing(&self, domino: &Domino, cx: &Context) -> Result<()> {
-        let was_listed = domino.projects(cx).await?.iter().any(|project| project.id == self.id);
-        cx.set_private(&Private { was_listed })
     }
 
     /// The defaults that name something which does not exist.
