@@ -2,6 +2,7 @@
 
 mod domino;
 pub mod http;
+mod lepton;
 mod nvcf;
 mod runai;
 pub mod secret;
@@ -10,5 +11,5 @@ use gpufleet_plugin::Provider;
 
 /// Adds this crate's settings and types to the provider.
 pub fn register(provider: Provider) -> Provider {
-    runai::register(nvcf::register(domino::register(provider)))
+    runai::register(nvcf::register(lepton::register(domino::register(provider))))
 }

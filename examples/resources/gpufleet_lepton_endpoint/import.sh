@@ -1,0 +1,1 @@
+terraform import gpufleet_lepton_endpoint.chat chat

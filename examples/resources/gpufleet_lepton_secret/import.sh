@@ -1,0 +1,1 @@
+terraform import gpufleet_lepton_secret.hf_token HF_TOKEN
