@@ -11,6 +11,7 @@
 pub mod domino;
 mod exchange;
 mod fault;
+pub mod lepton;
 pub mod nvcf;
 pub mod runai;
 mod server;

@@ -1,11 +1,13 @@
 //! The fakes of the vendors' control planes that run beside the sandbox.
 
 use gpufleet_fakes::domino::{Behaviour, FakeDomino};
+use gpufleet_fakes::lepton::{FakeLepton, Family, Quirks};
 use gpufleet_fakes::nvcf::FakeNvcf;
 use gpufleet_fakes::runai::{FakeRunai, Generation};
 
 pub struct Vendors {
     domino: FakeDomino,
+    lepton: FakeLepton,
     nvcf: FakeNvcf,
     runai: FakeRunai,
 }
@@ -16,6 +18,7 @@ impl Vendors {
         nvcf.account().agents_connect = true;
         Self {
             domino: FakeDomino::start(Behaviour::PLAIN),
+            lepton: FakeLepton::start(Family::Endpoints, Quirks::default()),
             nvcf,
             runai: FakeRunai::start(Generation::V3_0),
         }
@@ -23,7 +26,12 @@ impl Vendors {
 
     /// The variables that point the provider at them.
     pub fn environment(&self) -> Vec<(&'static str, &str)> {
-        [&self.nvcf.environment()[..], &self.runai.environment(), &self.domino.environment()]
-            .concat()
+        [
+            &self.nvcf.environment()[..],
+            &self.runai.environment(),
+            &self.domino.environment(),
+            &self.lepton.environment(),
+        ]
+        .concat()
     }
 }

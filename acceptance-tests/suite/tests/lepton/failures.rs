@@ -1,0 +1,108 @@
+use gpufleet_fakes::Fault;
+use gpufleet_fakes::lepton::{CRASHES, Family, NO_CAPACITY, Quirks};
+use gpufleet_suite::Action;
+use serde_json::json;
+
+use crate::{ENDPOINT, endpoint, named_endpoint, start, stored};
+
+#[test]
+fn an_endpoint_that_does_not_start_fails_with_leptons_reason_and_stays_in_state() {
+    for family in Family::ALL {
+        let (_fake, stack) = start(family, Quirks::default());
+        let errors = stack.apply_error(
+            endpoint(&format!("image = {CRASHES:?}"))
+                + &named_endpoint(
+                    "slow",
+                    &format!("image = {NO_CAPACITY:?}\ntimeouts = {{ create = \"2s\" }}"),
+                )
+                + &named_endpoint("unwatched", &format!("image = {CRASHES:?}\nwait = false")),
+        );
+        errors
+            .assert_error("does not run")
+            .assert_mentions(family.pick("OOMKilled with code 137", "Error (BackOff)"));
+        errors
+            .assert_error("Timed out after 2s")
+            .assert_mentions(family.pick("NoCapacity: no node has room", "FailedScheduling"));
+        let state = stack.state();
+        assert!(state.is_tainted(ENDPOINT) && state.is_tainted("gpufleet_lepton_endpoint.slow"));
+        assert_eq!(state.get("gpufleet_lepton_endpoint.unwatched", "/status/ready"), false);
+        assert_eq!(errors.errors().len(), 2);
+    }
+}
+
+#[test]
+fn a_phase_from_before_an_update_is_not_taken_for_its_outcome() {
+    let (fake, stack) = start(Family::Endpoints, Quirks::ALL);
+    stack.apply_only(endpoint(""));
+    let broken = endpoint(&format!("image = {CRASHES:?}"));
+    stack.apply_error(&broken).assert_error("does not run");
+    stack.plan(&broken).assert_empty().assert_warning("it is Error (BackOff)");
+    stack.apply_only(endpoint(""));
+    assert_eq!(fake.workspace().phase("e"), "Ready");
+}
+
+#[test]
+fn a_lost_reply_creates_and_changes_an_endpoint_once() {
+    let (fake, stack) = start(Family::Deployments, Quirks::default());
+    fake.inject(Fault::lose_reply("POST", "/deployments"));
+    fake.inject(Fault::lose_reply("PATCH", "/deployments/e"));
+    stack.apply_only(endpoint(""));
+    stack.apply(endpoint("replicas = 2"));
+    fake.assert_faults_happened();
+    assert_eq!(fake.requests("POST", "/deployments").len(), 1);
+}
+
+#[test]
+fn a_change_that_lepton_refuses_or_ignores_is_not_stored_as_done() {
+    let (fake, stack) = start(Family::Deployments, Quirks::default());
+    stack.apply_only(endpoint(""));
+    let moved = endpoint(r#"resource_shape = "cpu.small""#);
+    fake.inject(Fault::reply(
+        "PATCH",
+        "/deployments/e",
+        400,
+        json!({ "message": "the shape is immutable" }),
+    ));
+    stack.apply_error(&moved).assert_error("the shape is immutable");
+    assert_eq!(stack.get(ENDPOINT, "/resource_shape"), "gpu.h100-sxm");
+
+    fake.inject(Fault::reply(
+        "PATCH",
+        "/deployments/e",
+        400,
+        json!({ "message": "no valid field to update" }),
+    ));
+    stack.apply_only(&moved).assert_warning("`resource_shape` was set to");
+    stack.apply_only(&moved);
+    assert_eq!(stored(&fake, Family::Deployments.resources(), "resource_shape"), "cpu.small");
+}
+
+#[test]
+fn only_leptons_own_word_about_the_endpoint_takes_it_out_of_state() {
+    let (fake, stack) = start(Family::Endpoints, Quirks::default());
+    stack.apply_only(endpoint(""));
+    for (status, body, fragment) in [
+        (404, json!("404 page not found"), "page not found"),
+        (403, json!({ "message": "forbidden" }), "the token's role"),
+        (500, json!({ "spec": { "api_tokens": [{ "value": "x" }] } }), "is not shown"),
+        (200, json!({}), "has no name"),
+    ] {
+        fake.inject(Fault::reply("GET", "/endpoints/e", status, body));
+        stack.plan_error(endpoint("")).assert_error(fragment);
+    }
+    stack.set_provider(fake.provider_block("").replace("/workspaces/", "/workspaces/no-"));
+    stack.plan_error(endpoint("")).assert_error("ten minutes to appear");
+
+    stack.set_provider(fake.provider_block(""));
+    fake.workspace().set_phase("e", "Deleting");
+    stack.plan(endpoint("")).assert_action(ENDPOINT, Action::Create);
+}
+
+#[test]
+fn a_new_endpoint_with_a_wrong_configuration_fails_without_waiting() {
+    let (fake, stack) = start(Family::Deployments, Quirks::default());
+    let issue =
+        json!({ "reason": "ConfigError", "message": "no such secret", "creationTimestamp": "" });
+    fake.inject(Fault::reply("GET", "/e/readiness", 200, json!({ "replica-0": [issue] })));
+    stack.apply_error(endpoint("")).assert_error("ConfigError: no such secret");
+}
