@@ -50,7 +50,8 @@ pub fn launched_by_cli() -> bool {
 pub async fn serve(provider: Provider) -> Result<(), Failure> {
     logging::start();
     // A terminal sends Ctrl-C to us too. Stopping is the CLI's to decide, so that what was made reaches state.
-    tokio::spawn(async { while tokio::signal::ctrl_c().await.is_ok() {} });
+    // Listening once replaces the default action for good.
+    _ = futures::poll!(std::pin::pin!(tokio::signal::ctrl_c()));
 
     let listener = Listener::bind().await?;
     // The CLI sends no certificate only when its user has set TF_DISABLE_PLUGIN_TLS.

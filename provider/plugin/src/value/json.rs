@@ -6,14 +6,11 @@ use serde_json::value::RawValue;
 
 use crate::{Data, Problem, Result};
 
-/// Far deeper than any schema, and far shallower than the stack.
-const DEEPEST: usize = 64;
-
 /// Reads stored state. Numbers are taken from their text, so that no digit is lost.
 pub fn decode(bytes: &[u8]) -> Result<Data> {
     serde_json::from_slice(bytes)
         .map_err(|error| error.to_string())
-        .and_then(|raw| read(raw, DEEPEST))
+        .and_then(|raw| read(raw, super::DEEPEST))
         .map_err(|reason| {
             Problem::new("Unreadable state", format!("The stored value is damaged: {reason}"))
         })

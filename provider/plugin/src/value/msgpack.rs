@@ -10,9 +10,9 @@ pub fn decode(attributes: &[Attribute], mut bytes: &[u8]) -> Result<Data> {
     if bytes.is_empty() {
         return Ok(Data::Null);
     }
-    let value = rmpv::decode::read_value_ref(&mut bytes).map_err(|error| {
-        Problem::bug(format!("The CLI sent a value that is not MessagePack: {error}"))
-    })?;
+    let value = rmpv::decode::read_value_ref_with_max_depth(&mut bytes, super::DEEPEST).map_err(
+        |error| Problem::bug(format!("The CLI sent a value that is not MessagePack: {error}")),
+    )?;
     read_object(attributes, &value)
 }
 
