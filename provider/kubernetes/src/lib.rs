@@ -4,6 +4,7 @@
 mod api;
 mod cluster;
 mod connection;
+mod function;
 mod managed;
 mod node_group;
 mod problems;
@@ -28,4 +29,6 @@ pub fn register(provider: Provider) -> Provider {
         .data_source::<project::ProjectData>()
         .resource::<quota::Quota>()
         .data_source::<quota::QuotaData>()
+        .resource::<function::Function>()
+        .data_source::<function::FunctionData>()
 }

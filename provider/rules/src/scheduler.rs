@@ -1,7 +1,10 @@
+use serde::{Deserialize, Serialize};
+
 use crate::names::named_choice;
 
 /// The system that queues pods and enforces quotas.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Scheduler {
     /// Volcano, or Baidu's CCE AI Job Scheduler, which answers to the same name.
     Volcano,

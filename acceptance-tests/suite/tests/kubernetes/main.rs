@@ -8,6 +8,8 @@
 
 mod cluster;
 mod node_group;
+mod connection;
+mod function;
 mod project;
 mod quota;
 

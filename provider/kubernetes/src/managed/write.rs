@@ -15,7 +15,7 @@ use super::{
 use crate::api::{Api, ApiError, Json, Key, MANAGED_BY};
 
 pub async fn create<R: Composite>(desired: R, api: Api<'_>) -> Result<R> {
-    let mut write = Write::prepare(desired, None, api).await?;
+    let mut write = Box::pin(Write::prepare(desired, None, api)).await?;
     match write.run().await {
         Ok(()) => Ok(write.state()),
         Err(problem) if R::TAINTS || write.live.main().is_null() => Err(problem),
@@ -32,7 +32,7 @@ pub async fn create<R: Composite>(desired: R, api: Api<'_>) -> Result<R> {
 
 pub async fn update<R: Composite>(mut desired: R, prior: R, api: Api<'_>) -> Result<R> {
     desired.common_mut().cluster_uid.clone_from(&prior.common().cluster_uid);
-    let mut write = Write::prepare(desired, Some(prior), api).await?;
+    let mut write = Box::pin(Write::prepare(desired, Some(prior), api)).await?;
     write.run().await?;
     Ok(write.state())
 }

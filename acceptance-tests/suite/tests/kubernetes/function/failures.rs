@@ -1,0 +1,117 @@
+use gpufleet_sandbox::{Sandbox, eventually, image};
+use gpufleet_suite::Action;
+use serde_json::json;
+
+use super::{FUNCTION, Subject};
+use crate::{namespace, stack};
+
+const SOON: &str = "timeouts = { create = \"6s\", update = \"6s\" }";
+
+fn fails_and_stays_in_state(function: &Subject, attributes: &str, cause: &str) {
+    let stack = stack("native");
+    stack.apply_error(function.with(attributes)).assert_error(cause).assert_mentions("tainted");
+    assert!(stack.state().is_tainted(FUNCTION));
+    let plan = stack.replan(&[]);
+    plan.assert_action(FUNCTION, Action::Replace);
+    assert!(plan.before(FUNCTION, "/status/reason").as_str().unwrap().contains(cause), "{plan}");
+}
+
+#[test]
+fn an_image_that_will_not_pull_fails_at_once() {
+    fails_and_stays_in_state(
+        &Subject::new(),
+        &format!("image = {:?}", image::MISSING),
+        "cannot be pulled",
+    );
+}
+
+#[test]
+fn a_crash_fails_at_once_with_how_it_ended() {
+    fails_and_stays_in_state(
+        &Subject::new(),
+        &format!("image = {:?}", image::RUNS_OUT_OF_MEMORY),
+        "OOMKilled",
+    );
+}
+
+#[test]
+fn a_pod_that_no_node_takes_times_out_with_the_schedulers_message() {
+    let attributes = format!("gpu = {{ count = 2000 }}\n{SOON}");
+    fails_and_stays_in_state(&Subject::new(), &attributes, "Insufficient nvidia.com/gpu");
+}
+
+#[test]
+fn an_exceeded_quota_is_named() {
+    let sandbox = Sandbox::shared();
+    let project = namespace(sandbox, "capped");
+    let quotas = format!("/api/v1/namespaces/{project}/resourcequotas");
+    sandbox.create(&quotas, json!({ "metadata": { "name": "cap" }, "spec": { "hard": { "requests.nvidia.com/gpu": 1 } } }));
+    sandbox.wait_for(
+        &format!("{quotas}/cap"),
+        "/status/hard",
+        json!({ "requests.nvidia.com/gpu": "1" }),
+    );
+    fails_and_stays_in_state(
+        &Subject::within(&project),
+        &format!("gpu = {{ count = 2 }}\n{SOON}"),
+        "exceeded quota: cap",
+    );
+}
+
+#[test]
+fn a_failed_update_is_not_taken_for_done_and_the_next_one_is_not_blamed_for_it() {
+    let (stack, function) = (stack("native"), Subject::new());
+    stack.apply(function.with(""));
+    let broken = function.with(&format!("image = {:?}", image::CRASHES));
+    stack.apply_error(&broken).assert_error("exit code 1");
+    assert!(!stack.state().is_tainted(FUNCTION));
+    assert_eq!(stack.get(FUNCTION, "/image"), image::CRASHES);
+    stack.plan(&broken).assert_action(FUNCTION, Action::Update);
+    stack.apply(function.with("image = \"example.com/detect:1.5\""));
+}
+
+#[test]
+fn without_wait_apply_succeeds_and_status_tells() {
+    let (stack, function) = (stack("native"), Subject::new());
+    stack.apply(function.with(&format!("image = {:?}\nwait = false", image::NEVER_READY)));
+    assert_eq!(stack.get(FUNCTION, "/status/phase"), "Starting");
+}
+
+#[test]
+fn ctrl_c_ends_the_wait_and_what_was_made_is_in_state() {
+    let (sandbox, stack, function) = (Sandbox::shared(), stack("native"), Subject::new());
+    let applying =
+        stack.spawn_apply(function.with(&format!("image = {:?}\nport = 80", image::NEVER_READY)));
+    eventually("the Service", || sandbox.exists(&function.service()));
+    applying.interrupt().diagnostics().assert_error("Interrupted");
+    assert_eq!(stack.get(FUNCTION, "/id"), function.id());
+    stack.destroy();
+    assert!(!sandbox.exists(&function.service()));
+}
+
+#[test]
+fn pods_that_pod_security_would_refuse_stop_the_apply_before_any_write() {
+    let (sandbox, stack) = (Sandbox::shared(), stack("native"));
+    let function = Subject::within(&namespace(sandbox, "baseline"));
+    sandbox.kubectl(&[
+        "label",
+        "namespace",
+        &function.project,
+        "pod-security.kubernetes.io/enforce=baseline",
+    ]);
+    let account = format!("/api/v1/namespaces/{}/serviceaccounts/default", function.project);
+    eventually("the default account", || sandbox.exists(&account));
+
+    let plan = stack.plan(function.with("host_network = true"));
+    plan.assert_warning("forbids the host's network");
+    plan.apply_error().assert_error("violates PodSecurity");
+    assert!(!sandbox.exists(&function.deployment()));
+}
+
+#[test]
+fn someone_elses_service_of_the_same_name_is_never_taken() {
+    let (sandbox, stack, function) = (Sandbox::shared(), stack("native"), Subject::new());
+    sandbox.kubectl(&["create", "service", "clusterip", &function.name, "--tcp=80"]);
+    stack.apply_error(function.with("port = 80")).assert_error("someone else made");
+    assert!(!sandbox.exists(&function.deployment()));
+}

@@ -1,0 +1,1 @@
+terraform import gpufleet_function.detect vision/detect
