@@ -9,7 +9,7 @@ RUN_TOOL := cargo run --quiet --locked --bin gpufleet-tools --
 export PROTOC ?= $(TOOLS)/protoc/bin/protoc
 
 .DEFAULT_GOAL := help
-.PHONY: help toolchain build test lint docs sandbox demo
+.PHONY: help toolchain build test lint docs sandbox demo fit bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -44,3 +44,10 @@ sandbox: build tools-cluster tools-tofu ## Run a local GPU cluster to try things
 
 demo: build tools-cluster tools-tofu ## Apply the quick start to a sandbox, then catch and repair drift
 	@$(RUN_TOOL) sandbox -- scripts/demo
+
+fit: toolchain tools-cluster tools-tofu ## Compare the fit check with kube-scheduler on 200 random fleets
+	GPUFLEET_FLEETS=200 cargo test --workspace --locked --test kubernetes function::fit -- --nocapture
+
+bench: build tools-cluster tools-tofu tools-peer ## Measure a release build beside hashicorp/kubernetes; options go in ARGS
+	cargo build --release --locked --package terraform-provider-gpufleet
+	@GPUFLEET_PROVIDER=target/release/terraform-provider-gpufleet $(RUN_TOOL) bench $(ARGS)

@@ -129,6 +129,12 @@ impl Running {
         self.so_far()
     }
 
+    /// For a benchmark, whose runs are long and whose end must be seen at once.
+    pub fn wait_without_limit(mut self) -> Run {
+        self.child.wait().unwrap();
+        self.so_far()
+    }
+
     /// Sends SIGINT to the CLI and its providers, as Ctrl-C in a terminal does, and waits for the end.
     #[track_caller]
     pub fn interrupt(self) -> Run {

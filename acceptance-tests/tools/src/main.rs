@@ -1,5 +1,6 @@
-//! What `make sandbox`, `make demo` and `make docs` run.
+//! What `make sandbox`, `make demo`, `make docs` and `make bench` run.
 
+mod bench;
 mod docs;
 mod sandbox;
 mod vendors;
@@ -20,11 +21,14 @@ enum Tool {
     },
     /// Generate schemas/ and the registry pages under docs/.
     Docs,
+    /// Measure the provider beside hashicorp/kubernetes, and print the figures as Markdown.
+    Bench(bench::Options),
 }
 
 fn main() -> Result<ExitCode> {
     match Tool::parse() {
         Tool::Sandbox { command } => sandbox::run(&command),
+        Tool::Bench(options) => bench::run(&options),
         Tool::Docs => docs::update().map(|()| ExitCode::SUCCESS),
     }
 }

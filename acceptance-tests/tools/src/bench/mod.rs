@@ -1,0 +1,105 @@
+//! The benchmark: the same tenants under this provider and under hashicorp/kubernetes, in one run.
+
+mod measure;
+mod report;
+mod tenants;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use gpufleet_sandbox::{Proxy, Sandbox, Scheduler};
+use measure::Measure;
+use tenants::{Subject, Tenants};
+
+const LATENCY: Duration = Duration::from_millis(50);
+
+/// A plan is short enough for noise to matter, so the median of several counts.
+const OUR_PLANS: usize = 3;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The numbers of tenants for both providers. The targets are judged at the last.
+    #[arg(long, value_delimiter = ',', default_value = "20,200")]
+    tenants: Vec<usize>,
+    /// The number of tenants for gpufleet alone; 0 for none.
+    #[arg(long, default_value_t = 2000)]
+    large: usize,
+    /// Leave out hashicorp/kubernetes.
+    #[arg(long)]
+    alone: bool,
+    /// Apply and destroy the large stack too, which takes very long. Without this it is made in
+    /// pieces, and only planned.
+    #[arg(long)]
+    apply_large: bool,
+}
+
+/// One stack's figures, by one route.
+struct Row {
+    subject: Subject,
+    tenants: usize,
+    is_delayed: bool,
+    /// How many tenants of another stack are in the cluster.
+    neighbours: usize,
+    apply: Option<Measure>,
+    plan: Measure,
+    destroy: Option<Measure>,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let subjects =
+        if options.alone { &[Subject::Gpufleet][..] } else { &[Subject::Gpufleet, Subject::Peer] };
+    let sandbox = Sandbox::try_start(&[Scheduler::Volcano])?;
+    sandbox.add_example_fleet();
+    let proxy = sandbox.proxy();
+    proxy.set_latency(LATENCY);
+
+    let mut rows = Vec::new();
+    let mut record = |row: Row| {
+        eprintln!("{}", report::line(&row));
+        rows.push(row);
+    };
+    let sizes =
+        options.tenants.iter().flat_map(|count| subjects.iter().map(|subject| (*subject, *count)));
+    let large = Some((Subject::Gpufleet, options.large))
+        .filter(|_| options.apply_large && options.large > 0);
+    for (subject, count) in sizes.chain(large) {
+        for route in [None, Some(&proxy)] {
+            record(whole_life(&Tenants::new(subject, count, &sandbox)?, route)?);
+        }
+    }
+    if options.large > 0 {
+        let large = Tenants::applied_in_pieces(options.large, &sandbox)?;
+        let small = Tenants::applied_in_pieces(1, &sandbox)?;
+        for (tenants, neighbours) in [(&large, 0), (&small, options.large)] {
+            for route in [None, Some(&proxy)] {
+                record(Row { neighbours, ..planned(tenants, route)? });
+            }
+        }
+    }
+    Ok(report::print(&rows, options))
+}
+
+fn whole_life(tenants: &Tenants, route: Option<&Proxy>) -> Result<Row> {
+    let apply = tenants.measure(&["apply", "-auto-approve"], route)?;
+    let row = planned(tenants, route)?;
+    let destroy = tenants.measure(&["destroy", "-auto-approve"], route)?;
+    Ok(Row { apply: Some(apply), destroy: Some(destroy), ..row })
+}
+
+fn planned(tenants: &Tenants, route: Option<&Proxy>) -> Result<Row> {
+    let repeats = if tenants.subject == Subject::Gpufleet { OUR_PLANS } else { 1 };
+    // Any exit code but 0 fails the run, so this is a plan with no changes.
+    let plans = (0..repeats).map(|_| tenants.measure(&["plan", "-detailed-exitcode"], route));
+    let mut plans = plans.collect::<Result<Vec<_>>>()?;
+    plans.sort_by_key(|plan| plan.elapsed);
+    Ok(Row {
+        subject: tenants.subject,
+        tenants: tenants.count,
+        is_delayed: route.is_some(),
+        neighbours: 0,
+        apply: None,
+        plan: plans.swap_remove(repeats / 2),
+        destroy: None,
+    })
+}
