@@ -1,5 +1,4 @@
 //! The connection to a Kubernetes cluster, and the resources that live in one.
-#![allow(dead_code, unused_imports, reason = "shared by resources that are still to come")]
 
 mod api;
 mod cluster;

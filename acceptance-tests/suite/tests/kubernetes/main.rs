@@ -7,10 +7,11 @@
 )]
 
 mod cluster;
-mod node_group;
 mod connection;
 mod function;
+mod node_group;
 mod project;
+mod quick_start;
 mod quota;
 
 use gpufleet_sandbox::Sandbox;

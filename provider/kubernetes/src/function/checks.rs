@@ -9,7 +9,7 @@ use gpufleet_rules::inventory::Distribution;
 use super::placement::group_toleration;
 use super::{Facts, Function, host, inherited};
 use crate::api::{Api, Kind};
-use crate::node_group::Terms;
+use crate::node_group::{Terms, planned_members};
 use crate::problems::report;
 use crate::project::{PlannedProject, PodSecurity};
 use crate::usage::{self, Pod};
@@ -202,13 +202,15 @@ async fn on_nodes(
     if workload.replicas == 0 {
         return None;
     }
-    let mut nodes = api.nodes().await.ok()?.to_vec();
-    nodes.retain(|node| node.matches(&terms.node_selector));
+    let all = api.nodes().await.ok()?;
+    let members =
+        workload.node_group.as_ref().map(|group| planned_members(group, terms, &all, api.cx));
     let pods = api.all_pods().await.unwrap_or_default();
     let is_own = |pod: &&Pod| {
         facts.is_some_and(|facts| {
             pod.namespace == workload.project && pod.has_labels(&facts.selector)
         })
     };
-    workload.on_nodes(&nodes, &usage::by_node(pods.iter().filter(|pod| !is_own(pod))), platform)
+    let used = usage::by_node(pods.iter().filter(|pod| !is_own(pod)));
+    workload.on_nodes(members.as_ref().unwrap_or(&all), &used, platform)
 }

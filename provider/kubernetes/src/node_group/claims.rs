@@ -167,3 +167,10 @@ fn describe(rivals: &Rivals) -> String {
         .map(|(group, nodes)| format!("Node group {group:?} has {}.", listed(nodes)));
     sentences.collect::<Vec<_>>().join(" ")
 }
+
+/// A group's members once this plan is applied. Those that it lists anew have no label yet.
+pub fn planned_members(group: &str, terms: &Terms, nodes: &[Node], cx: &Context) -> Vec<Node> {
+    let selected = || Claim::Selected(terms.node_selector.clone());
+    let claim = Planned::recall(group, cx).map_or_else(selected, |planned| planned.claim);
+    claim.members(nodes).into_iter().cloned().collect()
+}

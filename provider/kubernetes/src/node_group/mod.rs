@@ -18,6 +18,7 @@ mod validate;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use claims::planned_members;
 pub use data_source::NodeGroupData;
 use gpufleet_plugin::{Attributes, Secret};
 use gpufleet_rules::names;

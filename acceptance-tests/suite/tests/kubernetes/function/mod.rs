@@ -1,6 +1,9 @@
+mod checks;
 mod drift;
 mod failures;
+mod fit;
 mod import;
+mod inheritance;
 mod lifecycle;
 mod sharing;
 mod smoke_test;
