@@ -64,6 +64,18 @@ fn build() -> Result<PathBuf, String> {
         })
 }
 
+/// Another provider, from the group of tools that `scripts/install-tools` pins it in, as [`Stack::init`] takes it.
+#[track_caller]
+pub fn other_provider(group: &str, source: &str, version: &str) -> PathBuf {
+    // conda-forge lays it out as HOST/NAMESPACE/NAME/VERSION/PLATFORM/EXECUTABLE.
+    let only_entry = |folder: PathBuf| Some(folder.read_dir().ok()?.next()?.ok()?.path());
+    let host = only_entry(repository_root().join(".tools").join(group).join("plugins"));
+    let executable = host.and_then(|host| only_entry(only_entry(host.join(source).join(version))?));
+    executable.unwrap_or_else(|| {
+        panic!("{source} {version} is missing. Run `make tools-{group}` to install it.")
+    })
+}
+
 /// Writes a CLI configuration into `home` under which no registry is ever consulted, and returns its path.
 pub fn configure_cli(home: &Path) -> PathBuf {
     let (overrides, mirror, file) =

@@ -35,7 +35,7 @@ pub use diagnostics::{Diagnostic, Diagnostics, Severity};
 pub use files::{example, examples_dir};
 pub use gpufleet_sandbox::{eventually, repository_root, unique, upstream};
 pub use import::import_block;
-pub use installation::{configure_cli, provider_executable};
+pub use installation::{configure_cli, other_provider, provider_executable};
 pub use plan::{Action, Plan};
 pub use run::{Run, Running};
 pub use stack::Stack;

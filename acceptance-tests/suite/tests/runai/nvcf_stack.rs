@@ -6,7 +6,7 @@ use std::time::Duration;
 use gpufleet_fakes::nvcf::FakeNvcf;
 use gpufleet_fakes::runai::{FakeRunai, Generation};
 use gpufleet_sandbox::{Sandbox, Scheduler};
-use gpufleet_suite::{Cli, Stack, example, repository_root};
+use gpufleet_suite::{Cli, Stack, example};
 use serde_json::json;
 
 use crate::site::Site;
@@ -56,10 +56,7 @@ fn stack(sandbox: &Sandbox, nvcf: &FakeNvcf, runai: &FakeRunai) -> Stack {
     let own = json!({ "kubeconfig": sandbox.kubeconfig_path(), "agent_chart": "./agent" });
     stack.write("sandbox.auto.tfvars.json", own.to_string());
 
-    let plugins = ".tools/helm-provider/plugins/registry.terraform.io/hashicorp/helm";
-    let platforms = std::fs::read_dir(repository_root().join(plugins).join(HELM_VERSION));
-    let platform = platforms.expect("`make tools-helm-provider` has run").next().unwrap().unwrap();
-    let helm = platform.path().join(format!("terraform-provider-helm_v{HELM_VERSION}"));
+    let helm = gpufleet_suite::other_provider("helm-provider", "hashicorp/helm", HELM_VERSION);
     stack.init(&[("hashicorp/helm", HELM_VERSION, &helm)]);
     stack
 }

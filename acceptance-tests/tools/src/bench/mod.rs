@@ -65,7 +65,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         .filter(|_| options.apply_large && options.large > 0);
     for (subject, count) in sizes.chain(large) {
         for route in [None, Some(&proxy)] {
-            record(whole_life(&Tenants::new(subject, count, &sandbox)?, route)?);
+            record(whole_life(&Tenants::new(subject, count, &sandbox), route)?);
         }
     }
     if options.large > 0 {

@@ -1,11 +1,10 @@
 //! A stack of tenants. Each is a module instance: a Namespace, a Volcano Queue, a Deployment and a Service.
 
 use std::ops::Range;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use gpufleet_sandbox::{Connection, Proxy, Sandbox, repository_root, unique};
-use gpufleet_suite::{Cli, Stack};
+use gpufleet_sandbox::{Connection, Proxy, Sandbox, unique};
+use gpufleet_suite::{Cli, Stack, other_provider};
 use serde_json::Value;
 
 use super::measure::Measure;
@@ -40,7 +39,7 @@ impl Subject {
 }
 
 impl Tenants {
-    pub fn new(subject: Subject, count: usize, sandbox: &Sandbox) -> Result<Self> {
+    pub fn new(subject: Subject, count: usize, sandbox: &Sandbox) -> Self {
         // The harness makes Go collect less often, which a user's run does not.
         let stack = Stack::new(Cli::Tofu, "").env("GOGC", "100");
         let tenants = Self {
@@ -58,14 +57,18 @@ impl Tenants {
         tenants.configure(0..count);
         if subject == Subject::Peer {
             tenants.stack.write("versions.tf", "");
-            tenants.stack.init(&[(PEER, PEER_VERSION, &peer_executable()?)]);
+            tenants.stack.init(&[(
+                PEER,
+                PEER_VERSION,
+                &other_provider("peer", PEER, PEER_VERSION),
+            )]);
         }
-        Ok(tenants)
+        tenants
     }
 
     /// Applies a few tenants at a time, and joins their states into one.
     pub fn applied_in_pieces(count: usize, sandbox: &Sandbox) -> Result<Self> {
-        let tenants = Self::new(Subject::Gpufleet, count, sandbox)?;
+        let tenants = Self::new(Subject::Gpufleet, count, sandbox);
         let file = tenants.stack.dir().join("terraform.tfstate");
         let (mut state, mut resources) = (Value::Null, Vec::new());
         for first in (0..count).step_by(PIECE) {
@@ -100,17 +103,4 @@ impl Tenants {
         );
         self.stack.configure(module);
     }
-}
-
-/// conda-forge lays a provider out as HOST/NAMESPACE/NAME/VERSION/PLATFORM/EXECUTABLE.
-fn peer_executable() -> Result<PathBuf> {
-    let only_entry = |folder: PathBuf| Some(folder.read_dir().ok()?.next()?.ok()?.path());
-    let find = || {
-        only_entry(only_entry(
-            only_entry(repository_root().join(".tools/peer/plugins"))?
-                .join(PEER)
-                .join(PEER_VERSION),
-        )?)
-    };
-    find().context("hashicorp/kubernetes is not installed: run `make tools-peer`")
 }

@@ -24,7 +24,8 @@ pub struct Inherited {
     pub node_selector: BTreeMap<String, String>,
     /// Whether it tolerates the group's taint.
     pub exclusive: bool,
-    /// The environment variables that it does not set itself.
+    /// The environment variables that it does not set itself. They show in a plan, so a secret belongs in the
+    /// group's `default_secret_env`.
     pub env: BTreeMap<String, String>,
     /// The names of the secret ones.
     pub secret_env: BTreeSet<String>,

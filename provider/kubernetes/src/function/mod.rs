@@ -281,7 +281,7 @@ impl Resource for Function {
 
     async fn read(self, cluster: &Kubernetes, cx: &Context) -> Result<Option<Self>> {
         let api = cluster.api(cx);
-        let Some(function) = managed::read(self, api).await? else { return Ok(None) };
+        let Some(function) = Box::pin(managed::read(self, api)).await? else { return Ok(None) };
         Ok(Some(function.with_cause(api).await))
     }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Names, NodeGroup, shared_name};
-use crate::api::{Api, Json, Key, Kind};
+use crate::api::{Api, Key, Kind};
 use crate::managed::{self, Drift, FieldPath, MANAGER};
 
 const MARK_ANNOTATION: &str = "gpufleet/secret-revision";

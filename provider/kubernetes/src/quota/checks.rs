@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 
 use super::{Model, Quota, backend, lookup};
 use crate::api::{Api, Json, Kind};
-use crate::node_group::{GROUP_KEY, Terms};
+use crate::node_group::{Terms, planned_members};
 use crate::problems::report;
 
 /// Deeper than any real hierarchy. It ends a cycle that the quota is not itself part of.
@@ -122,21 +122,13 @@ impl Checks<'_> {
                 continue;
             };
             match self.selector(name, api).await {
-                // This plan may be adding members, which get their label at apply.
-                Value::Value(labels)
-                    if labels.contains_key(GROUP_KEY)
-                        && plan.is_change()
-                        && Terms::remembered(name, self.cx).is_some() => {}
-                Value::Value(labels) => {
-                    let members = async {
-                        Arc::new(
-                            nodes.iter().filter(|node| node.matches(&labels)).cloned().collect(),
-                        )
-                    };
-                    found.insert(
-                        place.map(str::to_owned),
-                        api.once(&format!("{labels:?}"), members).await,
-                    );
+                Value::Value(node_selector) => {
+                    let terms = Terms { node_selector, ..Terms::default() };
+                    let members =
+                        async { Arc::new(planned_members(name, &terms, &nodes, self.cx)) };
+                    // Until the group itself is planned, its members are the recorded ones.
+                    let key = format!("{name} {}", Terms::remembered(name, self.cx).is_some());
+                    found.insert(place.map(str::to_owned), api.once(&key, members).await);
                 }
                 Value::Null => report(plan, [self.quota.without_place(&at, name)]),
                 Value::Unknown => {}

@@ -11,6 +11,7 @@ use super::{Quota, backend, lookup};
 use crate::Kubernetes;
 use crate::api::Api;
 use crate::problems::{self, diagnostic};
+use crate::project::PlannedProject;
 
 pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
     let (name, model) = (plan.known(Quota::NAME), Spec::known(plan).map(|spec| spec.model()));
@@ -36,6 +37,9 @@ pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
         }
         _ => {}
     }
+    if plan.prior().zip(backend).is_some_and(|(prior, backend)| loses_objects(prior, backend, cx)) {
+        plan.set_unknown(Quota::STATUS);
+    }
     let (Some(name), Some(model), Some(backend)) = (name, model, backend) else { return Ok(()) };
     if plan.is_change() {
         problems::refuse(model.refusals(&name, backend)).map_err(|refusal| {
@@ -53,6 +57,15 @@ pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
         Box::pin(Checks { quota, backend, api, cx }.run(plan)).await;
     }
     Ok(())
+}
+
+/// Whether this plan replaces a project, and with it the ResourceQuota or LocalQueue that the quota has there.
+fn loses_objects(quota: &Quota, backend: Backend, cx: &Context) -> bool {
+    let is_new = |project: &String| {
+        cx.recall::<PlannedProject>(project).is_some_and(|planned| planned.is_new)
+    };
+    quota.spec.project.as_ref().is_some_and(is_new)
+        && quota.keys(backend).iter().any(|key| key.namespace.is_some())
 }
 
 /// The backend that a new quota will have, or `None` if the cluster cannot be asked.

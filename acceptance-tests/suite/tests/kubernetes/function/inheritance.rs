@@ -133,3 +133,24 @@ fn what_the_group_forbids_is_found_at_plan_and_refused_at_apply() {
         .plan(it.group("") + &outsider.with("node_group = \"nowhere\""))
         .assert_warning("There is no node group \"nowhere\"");
 }
+
+#[test]
+fn an_editor_needs_no_right_beyond_the_project_and_a_missing_one_is_named() {
+    let (sandbox, it) = (Sandbox::shared(), Grouped::new());
+    let (editor, project) = (sandbox.new_user(), &it.function.project);
+    let members = format!("existing = true\neditors = [\"user:{}\"]", editor.name);
+    let platform =
+        format!("resource \"gpufleet_project\" \"p\" {{\nname = {project:?}\n{members}\n}}\n");
+    it.stack.apply(platform + &it.group("depends_on = [gpufleet_project.p]"));
+
+    let block = sandbox.connection().as_user(&editor).provider_block("scheduler = \"native\"");
+    let confined = Stack::new(gpufleet_suite::Cli::Tofu, block);
+    let function = it
+        .function
+        .with(&format!("node_group = {:?}\nport = 80\nmin_available = 1\ngpu = {{}}", it.group));
+    confined.apply(function).assert_no_warnings();
+    confined
+        .apply_error(Subject::new().with(""))
+        .assert_error("cannot get resource \"deployments\"");
+    confined.destroy();
+}

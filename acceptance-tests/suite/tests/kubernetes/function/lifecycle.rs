@@ -138,15 +138,17 @@ fn a_restricted_project_gets_pods_that_it_admits() {
 }
 
 #[test]
-fn a_replaced_project_gets_its_functions_back_in_the_same_apply() {
+fn a_replaced_project_gets_its_quota_and_functions_back_in_the_same_apply() {
     let (sandbox, stack, project) = (Sandbox::shared(), stack("native"), unique("again"));
     let function = Subject::within(&project);
     let hcl = format!(
         "resource \"gpufleet_project\" \"p\" {{\nname = {project:?}\nforce_destroy = true\n}}\n"
-    ) + &function.with("replicas = 0\nport = 80\ndepends_on = [gpufleet_project.p]");
+    ) + "resource \"gpufleet_quota\" \"q\" {\nname = \"cap\"\nproject = gpufleet_project.p.name\nlimit = { gpu = 1 }\n}\n"
+        + &function.with("replicas = 0\nport = 80\nquota = gpufleet_quota.q.name");
     stack.apply(hcl);
     stack.replan(&["-replace=gpufleet_project.p"]).assert_action(FUNCTION, Action::Update).apply();
     assert!(sandbox.exists(&function.deployment()) && sandbox.exists(&function.service()));
+    assert!(sandbox.exists(&format!("/api/v1/namespaces/{project}/resourcequotas/cap")));
 }
 
 #[test]
