@@ -6,6 +6,9 @@ WITNESSES := acceptance-tests/witnesses
 WITNESS_TOOLS := $(patsubst $(WITNESSES)/%.txt,tools-witness-%,$(wildcard $(WITNESSES)/*.txt))
 RUN_TOOL := cargo run --quiet --locked --bin gpufleet-tools --
 
+# Tests spend much of their time waiting for a controller, so more of them than cores can run at once.
+TEST_THREADS ?= 4
+
 export PROTOC ?= $(TOOLS)/protoc/bin/protoc
 
 .DEFAULT_GOAL := help
@@ -25,7 +28,7 @@ build: toolchain ## Build the provider and the sandbox into target/debug
 	cargo build --workspace --locked
 
 test: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 tools-helm-provider $(WITNESS_TOOLS) ## Run all tests
-	cargo test --workspace --locked --no-fail-fast
+	cargo test --workspace --locked --no-fail-fast -- --test-threads $(TEST_THREADS)
 
 lint: toolchain tools-lint tools-lint-python ## Check formatting, and run the linters
 	cargo fmt --all --check

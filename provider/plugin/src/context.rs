@@ -73,6 +73,12 @@ impl Context {
         self.session.checks() != Checks::Off
     }
 
+    /// Whether this is the second planning of an apply that is under way, which may no longer turn an update
+    /// into a replacement.
+    pub fn is_applying(&self) -> bool {
+        self.session.has_applied.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     /// Shows a warning, once.
     pub fn warn(&self, problem: Problem) {
         let warnings = &mut lock(&self.call).diagnostics.warnings;

@@ -57,6 +57,11 @@ impl<T: Attributes> Plan<T> {
         self.prior.is_none() || !self.changed.is_empty()
     }
 
+    /// Whether that holds however the unknown values turn out.
+    pub fn is_sure_change(&self) -> bool {
+        self.prior.is_none() || self.changed().any(|name| self.planned.data.get(name).is_known())
+    }
+
     /// Whether the attribute's meaning differs from the prior state's, or may.
     pub fn changes<V>(&self, field: Field<V>) -> bool {
         self.changes_name(field.name())

@@ -30,6 +30,19 @@ impl Problem {
         Self::new("Invalid value", detail.to_string())
     }
 
+    /// Create found `what` in its way. The detail has the `import` block that takes it over.
+    pub fn already_exists(type_name: &str, what: impl fmt::Display, import_id: &str) -> Self {
+        let id = serde_json::Value::from(import_id)
+            .to_string()
+            .replace("${", "$${")
+            .replace("%{", "%%{");
+        let block = format!("  import {{\n    to = {type_name}.NAME\n    id = {id}\n  }}");
+        Self::new(
+            format!("{what} already exists"),
+            format!("Choose another name, or import it:\n\n{block}"),
+        )
+    }
+
     /// A fault of the provider's own.
     pub fn bug(detail: impl fmt::Display) -> Self {
         Self::new(

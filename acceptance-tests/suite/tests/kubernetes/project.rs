@@ -236,3 +236,24 @@ fn the_examples_apply() {
         (&json!(["group:vision-team"]), &json!(0))
     );
 }
+
+#[test]
+fn a_borrower_puts_back_what_it_overrode_and_never_takes_another_stacks_members() {
+    let (sandbox, name) = (Sandbox::shared(), unique("shared"));
+    let (owner, borrower) = (stack("native"), stack("native"));
+    let owned = project(
+        &name,
+        "editors = [\"group:a\"]\npod_security = \"baseline\"\nlabels = { tier = \"gold\" }",
+    );
+    owner.apply(&owned);
+    borrower
+        .apply_error(project(&name, "existing = true\neditors = [\"group:b\"]"))
+        .assert_error("another stack");
+
+    let level = "existing = true\npod_security = \"privileged\"";
+    borrower.apply(project(&name, &format!("{level}\nlabels = {{ tier = \"tin\" }}")));
+    borrower.apply(project(&name, level));
+    assert_eq!(sandbox.get(&path(&name))["metadata"]["labels"]["tier"], "gold");
+    borrower.destroy();
+    owner.plan(&owned).assert_empty();
+}

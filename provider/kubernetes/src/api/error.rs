@@ -132,6 +132,11 @@ impl ApiError {
         matches!(*self.cause, Cause::Interrupted(_))
     }
 
+    /// Whether the server is out of reach or failing, as opposed to refusing.
+    pub(super) fn is_outage(&self) -> bool {
+        !self.cause.patience().is_zero()
+    }
+
     pub fn is_conflict(&self) -> bool {
         self.status().is_some_and(|status| status.code == 409)
     }

@@ -31,6 +31,14 @@ impl Api<'_> {
         }
     }
 
+    /// As [`identify`](Self::identify), but a failure of earlier in this apply is not held against the server.
+    pub async fn identify_to_write(self, recorded: Option<&str>) -> Result<Option<String>> {
+        if self.once("identity", self.uid()).await.is_err() {
+            self.forget_identity().await;
+        }
+        self.identify(recorded).await
+    }
+
     /// The API if the server answers, for checks, which an unreachable cluster skips after one try for all.
     pub async fn if_reachable(self) -> Option<Self> {
         self.identify(None).await.ok().map(|_| self)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
-use gpufleet_plugin::{Progress, Result};
+use gpufleet_plugin::{Problem, Progress, Result};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -80,13 +80,26 @@ impl Api<'_> {
         // Most waits are over at the first look, and need no watch.
         let mut changes: Option<Changes> = None;
         loop {
-            match judge(self.get(key).await?.as_ref())? {
+            match judge(self.get_through_outage(key).await?.as_ref())? {
                 Progress::Done(value) => return Ok(self.cx.done_waiting(value)),
                 Progress::Waiting(reason) => self.cx.waiting_for(what, &reason),
             }
             match &mut changes {
                 Some(changes) => changes.next(self).await?,
                 None => changes = Some(self.changes(key).await),
+            }
+        }
+    }
+
+    /// A read within a wait. What is awaited goes on while the server is away, so the wait does too.
+    pub async fn get_through_outage(self, key: &Key) -> Result<Option<Value>> {
+        loop {
+            match self.get(key).await {
+                Err(error) if error.is_outage() => {
+                    self.cx.waiting_for("the API server", &Problem::from(error).to_string());
+                    self.cx.sleep(FIRST_PAUSE).await?;
+                }
+                outcome => return Ok(outcome?),
             }
         }
     }

@@ -5,8 +5,8 @@ use gpufleet_rules::Quantity;
 use serde_json::{Value, json};
 
 use super::Function;
-use crate::api::{Json, Kind};
-use crate::managed::{Live, Manifest};
+use crate::api::{Api, Json, Kind};
+use crate::managed::{Drift, Live, MANAGER, Manifest};
 
 #[derive(Clone, Attributes)]
 pub struct Autoscaling {
@@ -106,6 +106,28 @@ impl Function {
             "metrics": scaling.metrics(),
         });
         Some(Manifest::new(self.key(&Kind::AUTOSCALER), json!({ "spec": spec })))
+    }
+
+    /// An autoscaler takes zero replicas to mean that it is switched off.
+    pub(super) fn noting_idle_autoscaler(mut self) -> Self {
+        if self.autoscaling.is_some() && self.status.is_stopped() {
+            let change = "has no replicas, and its autoscaler does not start it from there";
+            let drift = Drift::of(&self.key(&Kind::DEPLOYMENT), change);
+            self.common.drift.get_or_insert_default().push(drift);
+        }
+        self
+    }
+
+    /// Sets the count once, by a patch, so that later applies do not own it.
+    pub(super) async fn wake_autoscaler(&self, live: &mut Live, api: Api<'_>) -> Result<()> {
+        if let Some(scaling) =
+            self.autoscaling.as_ref().filter(|_| live.main()["spec"]["replicas"] == 0)
+        {
+            let (key, patch) =
+                (self.key(&Kind::DEPLOYMENT), json!({ "spec": { "replicas": scaling.min } }));
+            live.put(&key, api.patch(&key, MANAGER, &patch).await?);
+        }
+        Ok(())
     }
 
     pub(super) fn observe_autoscaler(&mut self, live: &Live) {

@@ -23,6 +23,7 @@ impl Function {
                 "replicas": self.replicas,
                 "selector": { "matchLabels": facts.selector },
                 "strategy": self.rollout.clone().unwrap_or_default().strategy(),
+                "minReadySeconds": Some(self.min_ready().as_secs()).filter(|seconds| *seconds > 0),
                 "progressDeadlineSeconds": self.progress_deadline().as_secs(),
                 "template": self.pod(facts)?,
             },
@@ -72,6 +73,8 @@ impl Function {
                 "tolerations": self.tolerations(facts, &gpu),
                 "priorityClassName": self.priority_class,
                 "serviceAccountName": self.service_account,
+                // The server would restore a removed name from this older field.
+                "serviceAccount": self.service_account,
                 "imagePullSecrets": self.image_pull_secrets.iter().map(|name| json!({ "name": name })).collect::<Value>(),
                 "hostNetwork": on_host_network.then_some(true),
                 // Without this, a pod on the host's network cannot resolve Services.
@@ -136,7 +139,7 @@ impl Function {
         self.resources = Resources::observed(self.resources.as_ref(), &container["resources"]);
         self.health =
             self.health.as_ref().and_then(|health| Health::observed(health, self.port, container));
-        self.rollout = Rollout::observed(self.rollout.as_ref(), spec);
+        self.rollout = Rollout::observed(self.rollout.as_ref(), self.min_ready(), spec);
         self.service_account =
             self.service_account.as_ref().and(pod["serviceAccountName"].string());
         self.priority_class = self.priority_class.as_ref().and(pod["priorityClassName"].string());

@@ -38,15 +38,7 @@ impl Cause {
 pub async fn cause(deployment: &Value, api: Api<'_>) -> Option<Cause> {
     let pods = newest_pods(deployment, api).await.unwrap_or_default();
     let causes = pods.iter().filter_map(of_pod).chain(of_refusal(deployment));
-    let gravest = causes.min_by_key(|cause| cause.patience.unwrap_or(Duration::MAX));
-
-    let progress = deployment.condition("Progressing");
-    if progress["reason"] != "ProgressDeadlineExceeded" {
-        return gravest;
-    }
-    // The condition outlives the rollout that it was about, until the new one first moves.
-    let text = gravest.map_or_else(|| progress["message"].text().to_owned(), |cause| cause.text);
-    Some(Cause::fatal_after(30, text))
+    causes.min_by_key(|cause| cause.patience.unwrap_or(Duration::MAX))
 }
 
 /// The pods of the newest revision. The old ones may be broken in the very way that this rollout mends.
@@ -143,6 +135,10 @@ fn of_container(pod: &Value, container: &Value) -> Option<Cause> {
                 format!("The image {} cannot be pulled: {message}", container["image"].text());
             Cause::fatal_after(if is_final { 0 } else { 120 }, text)
         }
+        "CreateContainerConfigError" if message.contains("runAsNonRoot") => Cause::fatal_after(
+            0,
+            format!("Container {name} may not start: {message}. Set `run_as_user`."),
+        ),
         reason => Cause::passing(format!(
             "Container {name} of pod {pod_name} cannot start ({reason}): {message}"
         )),

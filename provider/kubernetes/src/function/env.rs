@@ -38,7 +38,7 @@ impl Function {
         variables.extend(
             self.secret_env.iter().map(|(name, from)| secret(name, &from.secret, &from.key)),
         );
-        variables.extend(self.env.iter().map(plain));
+        variables.extend(in_order_of_reference(&self.env).into_iter().map(plain));
         variables
     }
 
@@ -48,6 +48,19 @@ impl Function {
         secret.retain(|name, _| self.secret_env.contains_key(name));
         (self.env, self.secret_env) = (plain, secret);
     }
+}
+
+/// Each variable after those that it refers to. A cycle is left as it is.
+fn in_order_of_reference(env: &BTreeMap<String, String>) -> Vec<(&String, &String)> {
+    let (mut ordered, mut left) = (Vec::new(), Vec::from_iter(env));
+    while !left.is_empty() {
+        let waits = |(own, value): &(&String, &String)| {
+            left.iter().any(|(name, _)| name != own && value.contains(&format!("$({name})")))
+        };
+        let next = left.iter().position(|variable| !waits(variable)).unwrap_or(0);
+        ordered.push(left.remove(next));
+    }
+    ordered
 }
 
 /// A container's plain variables, and those from Secrets. Any from elsewhere are not ours to manage.

@@ -81,6 +81,7 @@ impl Function {
                 "drop": facts.restricted.then_some(["ALL"]),
             },
             "allowPrivilegeEscalation": facts.restricted.then_some(false),
+            "runAsUser": self.run_as_user,
             "runAsNonRoot": facts.restricted.then_some(true),
             "seccompProfile": { "type": facts.restricted.then_some("RuntimeDefault") },
         })
@@ -92,6 +93,8 @@ impl Function {
             self.host_network = Some(on_host_network);
         }
         self.privileged = container["securityContext"]["privileged"] == true;
+        self.run_as_user =
+            self.run_as_user.and(container["securityContext"]["runAsUser"].integer());
 
         let devices = self
             .rdma_devices(facts)

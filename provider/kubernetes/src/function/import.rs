@@ -117,6 +117,7 @@ impl Function {
         self.health = Some(Health::blank()?);
         self.port = container["ports"].item_with("protocol", "TCP")["containerPort"].integer();
         self.replicas = is_users(FieldPath::new(&["spec", "replicas"])).then_some(1);
+        self.run_as_user = container["securityContext"]["runAsUser"].integer();
         self.service_account = pod["serviceAccountName"].string();
         self.priority_class = pod["priorityClassName"].string();
         self.image_pull_secrets = pod["imagePullSecrets"]

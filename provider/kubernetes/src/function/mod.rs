@@ -114,7 +114,7 @@ pub struct Function {
     /// The Service's type.
     #[attribute(default = ServiceType::ClusterIp)]
     service_type: ServiceType,
-    /// How to tell that a replica is ready. Without it, one is ready as soon as it has started.
+    /// How to tell that a replica is ready. Without it, one is ready once it has run for a moment.
     #[attribute(validate = Health::validate)]
     health: Option<Health>,
     /// How an update replaces replicas. By default one stops before its successor starts, which needs no spare
@@ -138,6 +138,10 @@ pub struct Function {
     /// Whether the container is privileged. A node group must permit it.
     #[attribute(checked, default = false)]
     privileged: bool,
+    /// The user that the container runs as, in place of the image's. A `restricted` project needs one other than 0,
+    /// here or as a number in the image.
+    #[attribute(range = 0..=2_147_483_647)]
+    run_as_user: Option<u32>,
     /// The ServiceAccount that it runs as.
     #[attribute(check = names::dns_subdomain)]
     service_account: Option<String>,
@@ -247,6 +251,7 @@ impl Composite for Function {
     }
 
     async fn settle(&self, facts: &Facts, live: &mut Live, api: Api<'_>) -> Result<()> {
+        self.wake_autoscaler(live, api).await?;
         if self.wait {
             self.wait_for_rollout(live, api).await?;
             self.run_smoke_test(facts, live.main(), api).await?;
@@ -282,7 +287,7 @@ impl Resource for Function {
     async fn read(self, cluster: &Kubernetes, cx: &Context) -> Result<Option<Self>> {
         let api = cluster.api(cx);
         let Some(function) = Box::pin(managed::read(self, api)).await? else { return Ok(None) };
-        Ok(Some(function.with_cause(api).await))
+        Ok(Some(function.noting_idle_autoscaler().with_cause(api).await))
     }
 
     async fn update(self, prior: Self, cluster: &Kubernetes, cx: &Context) -> Result<Self> {

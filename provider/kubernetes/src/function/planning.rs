@@ -22,7 +22,7 @@ pub async fn plan(plan: &mut Plan<Function>, cx: &Context) -> Result<()> {
     let platform = Box::pin(platform(plan, facts.as_ref(), api, cx)).await;
 
     if let Some(facts) = &facts {
-        replace_for_immutables(plan, facts, platform);
+        replace_for_immutables(plan, facts, platform, cx);
         if !plan.is_change() && Box::pin(is_outdated(plan, facts, platform, cx)).await {
             plan.set_unknown(Function::INHERITED);
         }
@@ -68,7 +68,12 @@ async fn platform(
     Some(Platform { scheduler, cce })
 }
 
-fn replace_for_immutables(plan: &mut Plan<Function>, facts: &Facts, platform: Option<Platform>) {
+fn replace_for_immutables(
+    plan: &mut Plan<Function>,
+    facts: &Facts,
+    platform: Option<Platform>,
+    cx: &Context,
+) {
     if plan
         .known(Function::CONTAINER_NAME)
         .is_none_or(|name| name.is_some_and(|name| name != facts.container))
@@ -82,6 +87,10 @@ fn replace_for_immutables(plan: &mut Plan<Function>, facts: &Facts, platform: Op
         plan.replace(Function::SELECTOR);
     }
     // Kueue lets its label neither come, go nor change while pods are ready.
+    // If this very apply installed Kueue, the update is refused, and the next plan replaces it.
+    if cx.is_applying() {
+        return;
+    }
     let was_in_kueue = facts.scheduler() == Scheduler::Kueue && facts.scheduling.has_quota;
     let is_in_kueue = platform.map_or(facts.scheduler(), |platform| platform.scheduler)
         == Scheduler::Kueue

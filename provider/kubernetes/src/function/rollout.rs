@@ -14,6 +14,9 @@ use crate::managed::{Live, Manifest};
 /// The time that a replica gets to be placed and to pull its image, before its own startup.
 pub const PULL_ALLOWANCE: Duration = Duration::from_mins(10);
 
+/// With no probe, a container is ready the moment that it starts.
+const MIN_READY_UNPROBED: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Default, PartialEq, Attributes)]
 pub struct Rollout {
     /// How many extra replicas may run meanwhile: a number or a percentage. Left out, it is 0, or 1 when
@@ -22,6 +25,9 @@ pub struct Rollout {
     /// How many replicas may be missing meanwhile. Left out, it is 1. With 0 there is no interruption, but the
     /// update needs room for one more replica.
     max_unavailable: Option<Parsed<Portion>>,
+    /// How long a replica must stay ready before it counts. Left out, it is 0 with `health`, and otherwise
+    /// five seconds, so that a container that crashes on start fails the rollout.
+    min_ready: Option<Duration>,
     /// How long a stopping replica gets to finish its requests. Kubernetes' default is 30 seconds.
     pub drain_timeout: Option<Duration>,
 }
@@ -108,13 +114,17 @@ impl Rollout {
         self.drain_timeout.map(|timeout| timeout.as_secs())
     }
 
-    pub fn observed(declared: Option<&Self>, spec: &Value) -> Option<Self> {
+    pub fn observed(declared: Option<&Self>, min_ready: Duration, spec: &Value) -> Option<Self> {
         let mut read = declared.cloned().unwrap_or_default();
         let live = |name: &str| Portion::of_json(&spec["strategy"]["rollingUpdate"][name]);
         read.max_unavailable = live("maxUnavailable")
             .filter(|live| **live != read.unavailable())
             .or(read.max_unavailable);
         read.max_surge = live("maxSurge").filter(|live| **live != read.surge()).or(read.max_surge);
+        let live_min_ready = spec["minReadySeconds"].integer().unwrap_or(0);
+        if live_min_ready != min_ready.as_secs() {
+            read.min_ready = Some(Duration::from_secs(live_min_ready));
+        }
         let grace = spec["template"]["spec"]["terminationGracePeriodSeconds"].integer();
         if read.drain_timeout.is_some() && grace != read.drain_seconds() {
             read.drain_timeout = grace.map(Duration::from_secs);
@@ -135,7 +145,14 @@ impl Rollout {
 impl Function {
     /// How long a rollout may go without any replica becoming ready.
     pub(super) fn progress_deadline(&self) -> Duration {
-        PULL_ALLOWANCE + self.startup_timeout()
+        PULL_ALLOWANCE
+            + self.startup_timeout()
+            + self.rollout.as_ref().and_then(|it| it.min_ready).unwrap_or_default()
+    }
+
+    pub(super) fn min_ready(&self) -> Duration {
+        let usual = if self.health.is_some() { Duration::ZERO } else { MIN_READY_UNPROBED };
+        self.rollout.as_ref().and_then(|rollout| rollout.min_ready).unwrap_or(usual)
     }
 
     pub(super) fn disruption_budget(&self, facts: &Facts) -> Option<Manifest> {

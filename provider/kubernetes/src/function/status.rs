@@ -14,6 +14,8 @@ use crate::managed::Live;
 /// A rollout that is over sooner is never asked why it is not.
 const FIRST_DIAGNOSIS: Duration = Duration::from_millis(300);
 
+const STOPPED: &str = "Stopped";
+
 #[derive(Clone, Default, Attributes)]
 pub struct Status {
     /// Whether it serves with as many replicas as it should. A restart or scaling that goes well does not change it.
@@ -50,11 +52,12 @@ impl Replicas {
         }
     }
 
-    fn is_rolled_out(&self) -> bool {
+    /// Whether no old replica is left, and as many new ones as are `needed` are ready.
+    fn is_rolled_out(&self, needed: u32) -> bool {
         let has_nothing_to_do = self.desired == 0 && self.existing == 0;
+        let has_only_new = self.existing == self.updated && self.existing <= self.desired;
         has_nothing_to_do
-            || (self.is_current
-                && [self.updated, self.available, self.existing] == [self.desired; 3])
+            || (self.is_current && has_only_new && self.available >= needed.min(self.desired))
     }
 
     fn describe(&self) -> String {
@@ -66,13 +69,13 @@ impl Replicas {
 }
 
 impl Status {
+    pub fn is_stopped(&self) -> bool {
+        self.phase == STOPPED
+    }
+
     pub fn of(function: &Function, facts: &Facts, deployment: &Value) -> Self {
         let replicas = Replicas::of(deployment);
-        // An autoscaler's wish is always ahead of the pods, which is no ill health.
-        let needed = function
-            .replicas
-            .or(function.autoscaling.as_ref().map(|scaling| scaling.min))
-            .unwrap_or(1);
+        let needed = function.needed_replicas();
         let progress = deployment.condition("Progressing");
         let is_rolling =
             progress["status"] != "False" && progress["reason"] != "NewReplicaSetAvailable";
@@ -80,7 +83,7 @@ impl Status {
             && replicas.available > 0
             && deployment["metadata"]["annotations"][diagnosis::REVISION] != "1";
         let (ready, phase) = match () {
-            () if replicas.desired == 0 => (true, "Stopped"),
+            () if replicas.desired == 0 => (true, STOPPED),
             () if progress["status"] == "False" => (false, "Failed"),
             () if replicas.available >= needed.min(replicas.desired) || is_restarting => {
                 (true, "Running")
@@ -94,6 +97,11 @@ impl Status {
 }
 
 impl Function {
+    /// An autoscaler's wish is often ahead of the pods, or of what fits, which is no ill health.
+    fn needed_replicas(&self) -> u32 {
+        self.replicas.or(self.autoscaling.as_ref().map(|scaling| scaling.min)).unwrap_or(1)
+    }
+
     /// Adds the cause to the reason of a function that is not ready. Only then are its pods listed.
     pub(super) async fn with_cause(mut self, api: Api<'_>) -> Self {
         if let Some(reason) = self.status.reason.clone()
@@ -107,24 +115,26 @@ impl Function {
 
     /// Waits until every replica is of the generation just written, and ready.
     pub(super) async fn wait_for_rollout(&self, live: &mut Live, api: Api<'_>) -> Result<()> {
-        if Replicas::of(live.main()).is_rolled_out() {
+        if Replicas::of(live.main()).is_rolled_out(self.needed_replicas()) {
             return Ok(());
         }
         let key = self.key(&Kind::DEPLOYMENT);
         let failed = |detail: String| {
             Problem::new(format!("Function {:?} does not start", self.name), detail)
         };
+        // A missed deadline of an earlier rollout stays in the status until a replica gets ready.
+        let progress_before = live.main().condition("Progressing").clone();
         let mut changes = api.changes(&key).await;
         let (mut diagnose_at, mut stall) =
             (Instant::now() + FIRST_DIAGNOSIS, None::<(Cause, Instant)>);
         loop {
             let deployment = api
-                .get(&key)
+                .get_through_outage(&key)
                 .await?
                 .ok_or_else(|| failed(format!("{key} was deleted meanwhile.")))?;
             live.put(&key, deployment);
             let replicas = Replicas::of(live.main());
-            if replicas.is_rolled_out() {
+            if replicas.is_rolled_out(self.needed_replicas()) {
                 return api.cx.done_waiting(Ok(()));
             }
             if replicas.is_current && Instant::now() >= diagnose_at {
@@ -141,9 +151,14 @@ impl Function {
                 replicas.describe(),
                 stall.as_ref().map_or("", |(cause, _)| &cause.text)
             );
-            if stall.as_ref().is_some_and(|(cause, since)| {
-                cause.patience.is_some_and(|patience| since.elapsed() >= patience)
-            }) {
+            let progress = live.main().condition("Progressing");
+            let is_overdue =
+                progress["reason"] == "ProgressDeadlineExceeded" && *progress != progress_before;
+            if is_overdue
+                || stall.as_ref().is_some_and(|(cause, since)| {
+                    cause.patience.is_some_and(|patience| since.elapsed() >= patience)
+                })
+            {
                 return Err(failed(reason));
             }
             api.cx.waiting_for(&format!("function {:?} to start", self.name), reason.trim_end());

@@ -74,6 +74,18 @@ impl FieldPath {
         self.field(list).then(Step::Item(Map::from_iter([(key.to_owned(), value.into())])))
     }
 
+    /// The path of an item of this keyed list.
+    pub fn to_item(&self, item: &Value) -> Self {
+        let fields =
+            KEYED_LISTS.iter().find(|(list, _)| self.ends_with(list)).map(|(_, fields)| *fields);
+        let entry = |field: &&str| Some((field.to_string(), item.get(field)?.clone()));
+        self.then(Step::Item(fields.unwrap_or_default().iter().filter_map(entry).collect()))
+    }
+
+    pub fn ends_with(&self, name: &str) -> bool {
+        self.0.last().is_some_and(|step| step.is_one_of(&[name]))
+    }
+
     pub fn steps(&self) -> &[Step] {
         &self.0
     }
@@ -202,32 +214,28 @@ impl fmt::Display for FieldPath {
 /// Every value in an object that is set, and owned, as a whole. An item with nothing but its key is one too.
 pub fn leaves(object: &Value) -> Vec<(FieldPath, &Value)> {
     let mut found = Vec::new();
-    collect_fields(object, &FieldPath::default(), &Map::new(), &mut found);
+    collect_fields(object, &FieldPath::default(), &mut found);
     found
 }
 
 fn collect_fields<'a>(
     object: &'a Value,
     path: &FieldPath,
-    key: &Map<String, Value>,
     found: &mut Vec<(FieldPath, &'a Value)>,
 ) {
-    for (name, value) in
-        object.as_object().into_iter().flatten().filter(|(name, _)| !key.contains_key(*name))
+    let is_key =
+        |name: &str| matches!(path.0.last(), Some(Step::Item(key)) if key.contains_key(name));
+    for (name, value) in object.as_object().into_iter().flatten().filter(|(name, _)| !is_key(name))
     {
-        let path = path.then(Step::Field(name.clone()));
-        match (value, KEYED_LISTS.iter().find(|(list, _)| list == name)) {
-            (Value::Object(_), _) if !ATOMIC_MAPS.contains(&name.as_str()) => {
-                collect_fields(value, &path, &Map::new(), found)
+        let path = path.field(name);
+        match value {
+            Value::Object(_) if !ATOMIC_MAPS.contains(&name.as_str()) => {
+                collect_fields(value, &path, found)
             }
-            (Value::Array(items), Some((_, key_fields))) => {
+            Value::Array(items) if KEYED_LISTS.iter().any(|(list, _)| list == name) => {
                 for item in items {
-                    let key: Map<_, _> = key_fields
-                        .iter()
-                        .filter_map(|field| Some((field.to_string(), item.get(field)?.clone())))
-                        .collect();
-                    let (path, before) = (path.then(Step::Item(key.clone())), found.len());
-                    collect_fields(item, &path, &key, found);
+                    let (path, before) = (path.to_item(item), found.len());
+                    collect_fields(item, &path, found);
                     if found.len() == before {
                         found.push((path, item));
                     }

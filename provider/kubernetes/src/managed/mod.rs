@@ -7,9 +7,12 @@
 mod common;
 mod drift;
 mod fields;
+mod guard;
 mod manifest;
+mod merging;
 mod ownership;
 mod record;
+mod step;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -27,7 +30,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use write::{create, update};
 
-use crate::api::{Api, Key};
+use crate::api::{Api, Json, Key};
 
 /// A resource that is made of Kubernetes objects.
 pub trait Composite: Resource {
@@ -88,7 +91,8 @@ pub trait Composite: Resource {
 pub fn plan<R: Composite>(plan: &mut Plan<R>) {
     let Some(prior) = plan.prior() else { return };
     let is_unshown = prior.common().drift.iter().flatten().any(|drift| drift.attribute.is_none());
-    if is_unshown || plan.is_change() {
+    // An update for unknown values can come to nothing at apply, and would then keep the prior drift.
+    if is_unshown || plan.is_sure_change() || prior.common().drift.is_none() {
         plan.set(Common::DRIFT, &None);
     }
 }
@@ -98,6 +102,8 @@ pub async fn read<R: Composite>(mut prior: R, api: Api<'_>) -> Result<Option<R>>
     prior.common_mut().cluster_uid = api.identify(prior.common().cluster_uid.as_deref()).await?;
     let record = recall(&prior, api).await?;
     let objects = try_join_all(record.parts.iter().map(|part| api.lookup(&part.key))).await?;
+    let own = |(part, object): (&Part, Option<Value>)| object.filter(|object| part.is(object));
+    let objects: Vec<_> = record.parts.iter().zip(objects).map(own).collect();
     if objects.first().is_none_or(Option::is_none) {
         return Ok(None);
     }
@@ -118,10 +124,10 @@ pub async fn delete<R: Composite>(
     if resource.common().deletion_policy == DeletionPolicy::Abandon {
         return Ok(());
     }
-    api.identify(resource.common().cluster_uid.as_deref()).await?;
+    api.identify_to_write(resource.common().cluster_uid.as_deref()).await?;
     guard.await?;
     for part in recall(resource, api).await?.parts.iter().rev() {
-        write::remove::<R>(part, api).await?;
+        step::remove::<R>(part, api).await?;
     }
     Ok(())
 }
@@ -137,7 +143,7 @@ pub async fn adopt<R: Composite>(seed: R, facts: R::Facts, live: &Live, api: Api
     let part = |manifest: &Manifest| {
         let object = live.get(&manifest.key)?;
         Some(if R::is_of_our_making(live.main()) {
-            Part::intended(manifest, None)
+            Part { uid: Some(object.uid().to_owned()), ..Part::intended(manifest, None) }
         } else {
             Part::adopted(manifest, object)
         })

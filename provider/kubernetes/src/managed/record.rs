@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::fields::{self, FieldPath};
 use super::manifest::{MANAGER, Manifest};
-use crate::api::{Key, Kind};
+use crate::api::{Json, Key, Kind};
 
 #[derive(Serialize, Deserialize)]
 pub struct Record<F> {
@@ -31,6 +31,9 @@ impl<F> Record<F> {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Part {
     pub key: Key,
+    /// The object's UID, once we have seen it.
+    #[serde(default)]
+    pub uid: Option<String>,
     /// The declared fields, with the values that the server stored for them.
     pub applied: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -39,6 +42,9 @@ pub struct Part {
     /// these until the configuration changes it, so that adopting a Deployment does not restart it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub untouched: Vec<(FieldPath, Value)>,
+    /// The owner's values that ours have replaced on a borrowed object, to be put back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overridden: Vec<(FieldPath, Value)>,
     /// The resource no longer has it, but it has yet to be removed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub obsolete: bool,
@@ -49,8 +55,15 @@ impl Part {
     pub fn intended(manifest: &Manifest, previous: Option<&Self>) -> Self {
         let mut untouched = previous.map(|part| part.untouched.clone()).unwrap_or_default();
         untouched.retain(|(unit, value)| unit.get(&manifest.body) == Some(value));
-        let (key, borrower) = (manifest.key.clone(), manifest.borrower.clone());
-        let mut part = Self { key, applied: Value::Null, borrower, untouched, obsolete: false };
+        let mut part = Self {
+            key: manifest.key.clone(),
+            uid: previous.and_then(|part| part.uid.clone()),
+            applied: Value::Null,
+            borrower: manifest.borrower.clone(),
+            untouched,
+            overridden: Vec::new(),
+            obsolete: false,
+        };
         part.applied = recordable(&part.key, part.to_send(manifest));
         part
     }
@@ -88,6 +101,43 @@ impl Part {
     /// Takes the server's spelling, and whatever its webhooks made of our values, as what was applied.
     pub fn stored_as(&mut self, live: &Value) {
         self.applied = fields::project(live, &self.applied);
+        self.uid = Some(live.uid().to_owned());
+    }
+
+    /// Whether this is the object, and not a stranger's that took its name after it was deleted.
+    /// A restore from backup changes the UID too, but keeps our marks.
+    pub fn is(&self, object: &Value) -> bool {
+        let has_same_uid = self.uid.as_ref().is_none_or(|uid| uid == object.uid());
+        has_same_uid || self.borrower.is_some() || super::guard::is_ours(object)
+    }
+
+    /// Notes the values of `live` that this part is about to replace. Returns those that it no longer does.
+    pub fn note_overrides(
+        &mut self,
+        previous: Option<&Self>,
+        live: &Value,
+    ) -> Vec<(FieldPath, Value)> {
+        let was_ours =
+            |path: &FieldPath| previous.is_some_and(|part| path.get(&part.applied).is_some());
+        let is_declared = |path: &FieldPath| path.get(&self.applied).is_some();
+        let replaced =
+            fields::leaves(&self.applied).into_iter().filter(|(path, _)| !was_ours(path));
+        let replaced =
+            replaced.filter_map(|(path, _)| path.get(live).cloned().map(|theirs| (path, theirs)));
+        let earlier = previous.into_iter().flat_map(|part| part.overridden.clone());
+        let overridden = earlier.filter(|(path, _)| is_declared(path)).chain(replaced).collect();
+
+        let mut ended = previous.map(|part| part.overrides_in_force(live)).unwrap_or_default();
+        ended.retain(|(path, _)| !is_declared(path));
+        self.overridden = overridden;
+        ended
+    }
+
+    /// The owner's values, where `live` still has ours in their place.
+    pub fn overrides_in_force(&self, live: &Value) -> Vec<(FieldPath, Value)> {
+        let is_in_force =
+            |(path, _): &&(FieldPath, Value)| path.get(live) == path.get(&self.applied);
+        self.overridden.iter().filter(is_in_force).cloned().collect()
     }
 
     pub fn manager(&self) -> &str {

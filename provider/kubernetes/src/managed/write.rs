@@ -1,22 +1,18 @@
 //! Create and update: look before the first write, and leave state true after every one.
 
-use std::time::Duration;
-
 use futures::future::try_join_all;
-use gpufleet_plugin::{Problem, Result};
+use gpufleet_plugin::{Result, differences};
 use serde_json::{Value, json};
-use tokio::time::Instant;
 
-use super::fields::{self, FieldPath};
+use super::fields::FieldPath;
 use super::record::{Part, Record};
-use super::{
-    Composite, Drift, Live, MANAGER, Manifest, addressed, observed, ownership, recall, rendered,
-};
-use crate::api::{Api, ApiError, Json, Key, MANAGED_BY};
+use super::step::{Step, remove};
+use super::{Composite, Drift, Live, Manifest, gathered, guard, observed, recall, rendered};
+use crate::api::{Api, Json, Key};
 
 pub async fn create<R: Composite>(desired: R, api: Api<'_>) -> Result<R> {
     let mut write = Box::pin(Write::prepare(desired, None, api)).await?;
-    match write.run().await {
+    match Box::pin(write.run()).await {
         Ok(()) => Ok(write.state()),
         Err(problem) if R::TAINTS || write.live.main().is_null() => Err(problem),
         Err(problem) => {
@@ -33,7 +29,7 @@ pub async fn create<R: Composite>(desired: R, api: Api<'_>) -> Result<R> {
 pub async fn update<R: Composite>(mut desired: R, prior: R, api: Api<'_>) -> Result<R> {
     desired.common_mut().cluster_uid.clone_from(&prior.common().cluster_uid);
     let mut write = Box::pin(Write::prepare(desired, Some(prior), api)).await?;
-    write.run().await?;
+    Box::pin(write.run()).await?;
     Ok(write.state())
 }
 
@@ -46,20 +42,10 @@ struct Write<'a, R: Composite> {
     live: Live,
 }
 
-/// The write of one object.
-struct Step {
-    manifest: Manifest,
-    found: Option<Value>,
-    /// What we declared, or state showed, and the manifest no longer has.
-    dropped: Vec<FieldPath>,
-    /// Our other manager, when the object goes from owned to borrowed or back.
-    former_manager: Option<String>,
-}
-
 impl<'a, R: Composite> Write<'a, R> {
     async fn prepare(mut desired: R, prior: Option<R>, api: Api<'a>) -> Result<Self> {
-        desired.common_mut().cluster_uid =
-            api.identify(desired.common().cluster_uid.as_deref()).await?;
+        let recorded_uid = desired.common().cluster_uid.clone();
+        desired.common_mut().cluster_uid = api.identify_to_write(recorded_uid.as_deref()).await?;
         if let Some(name) = &desired.common().cluster {
             crate::cluster::verify_enrolment(name, api).await?;
         }
@@ -73,43 +59,24 @@ impl<'a, R: Composite> Write<'a, R> {
         };
         let facts = desired.facts(old_facts.as_ref(), api).await?;
         let manifests = rendered(&desired, &facts)?;
-        let found = try_join_all(manifests.iter().map(|manifest| look(&manifest.key, api))).await?;
+        let found = try_join_all(manifests.iter().map(|it| look(&it.key, api))).await?;
+        let found = gathered(manifests.iter().map(|manifest| &manifest.key), found);
+        guard::may_write::<R>(&manifests, &found, &old_parts, &desired.import_id(&facts))?;
 
         let (mut steps, mut parts) = (Vec::new(), Vec::new());
-        for (manifest, found) in manifests.into_iter().zip(found) {
+        for manifest in manifests {
             let is_same = |key: &Key| key.is_same_object(&manifest.key);
-            let mut old =
-                old_parts.iter().position(|part| is_same(&part.key)).map(|at| old_parts.remove(at));
-            match (&found, &manifest.borrower) {
-                (None, Some(_)) => return Err(absent(&manifest.key)),
-                (Some(object), None) if old.is_none() && steps.is_empty() => {
-                    return Err(already_exists::<R>(
-                        &manifest.key,
-                        object,
-                        &desired.import_id(&facts),
-                    ));
-                }
-                // One of ours is left over from this resource, whose main object was deleted.
-                (Some(object), None) if old.is_none() && !is_ours(object) => {
-                    return Err(in_the_way(&manifest.key));
-                }
-                _ => {}
+            let position = old_parts.iter().position(|part| is_same(&part.key));
+            let mut old = position.map(|position| old_parts.remove(position));
+            if let Some(Part { key, untouched, .. }) = &mut old {
+                untouched
+                    .retain(|(unit, value)| !is_needed(&desired, &facts, &found, key, unit, value));
             }
-            let shown = shown.iter().filter(|shown| is_same(&shown.key)).map(|shown| &shown.body);
-            if let Some(old) = &mut old {
-                // What has drifted since the import has to be sent after all.
-                let is_as_imported = |(unit, value): &(FieldPath, Value)| {
-                    shown.clone().all(|body| unit.get(body) == Some(value))
-                };
-                old.untouched.retain(is_as_imported);
-            }
-            let dropped = dropped(old.iter().map(|part| &part.applied).chain(shown), &manifest);
-            let former_manager = old
-                .as_ref()
-                .map(|old| old.manager().to_owned())
-                .filter(|old| old != manifest.manager());
-            parts.push(Part::intended(&manifest, old.as_ref()));
-            steps.push(Step { manifest, found, dropped, former_manager });
+            let shown = shown.iter().find(|shown| is_same(&shown.key));
+            let object = found.get(&manifest.key).cloned();
+            let (step, part) = Step::new(manifest, steps.is_empty(), object, old, shown);
+            steps.push(step);
+            parts.push(part);
         }
         parts.extend(old_parts.into_iter().map(|part| Part { obsolete: true, ..part }));
         let record = Record { facts, parts, unfinished: true };
@@ -118,29 +85,20 @@ impl<'a, R: Composite> Write<'a, R> {
 
     async fn run(&mut self) -> Result<()> {
         let steps = std::mem::take(&mut self.steps);
+        let Some((main, others)) = steps.split_first() else { return Ok(()) };
         for (position, step) in steps.iter().enumerate() {
-            let Some(part) = self.record.parts.get_mut(position) else { break };
-            let mut body = addressed(&part.key, &part.to_send(&step.manifest));
-            if let Some(owner) =
-                steps.first().filter(|main| position > 0 && can_own(&main.manifest, &step.manifest))
-            {
-                let (kind, name, uid) =
-                    (&owner.manifest.key.kind, &owner.manifest.key.name, self.live.main().uid());
-                let reference = json!([{ "apiVersion": kind.api_version, "kind": kind.name, "name": name, "uid": uid }]);
-                FieldPath::new(&["metadata", "ownerReferences"]).set(&mut body, reference);
-            }
-            let mut stored = step.write::<R>(body, self.api).await?;
-            if let Some(manager) = &step.former_manager {
-                stored = withdraw(&part.key, &stored, manager, self.api).await?;
-            }
-            part.stored_as(&stored);
-            self.live.put(&part.key, stored);
+            let owner = (position > 0 && can_own(&main.manifest, &step.manifest))
+                .then(|| reference_to(&main.manifest.key, self.live.main()));
+            let stored = step.write::<R>(owner, self.api).await?;
+            self.record
+                .parts
+                .get_mut(position)
+                .into_iter()
+                .for_each(|part| part.stored_as(&stored));
+            self.live.put(&step.manifest.key, stored);
             // Until their own turn, the other objects are as they were found.
-            for later in steps.iter().skip(1).filter(|_| position == 0) {
-                later
-                    .found
-                    .iter()
-                    .for_each(|found| self.live.put(&later.manifest.key, found.clone()));
+            for later in others.iter().filter(|_| position == 0) {
+                later.found.iter().for_each(|it| self.live.put(&later.manifest.key, it.clone()));
             }
             self.checkpoint()?;
         }
@@ -164,88 +122,6 @@ impl<'a, R: Composite> Write<'a, R> {
     }
 }
 
-impl Step {
-    async fn write<R: Composite>(&self, mut body: Value, api: Api<'_>) -> Result<Value> {
-        let Manifest { key, borrower, .. } = &self.manifest;
-        match &self.found {
-            // With its UID, apply cannot create a phantom in place of an object that has gone meanwhile.
-            Some(found) if borrower.is_some() => {
-                FieldPath::new(&["metadata", "uid"]).set(&mut body, json!(found.uid()))
-            }
-            Some(found) => self.rearrange_owners(found.clone(), api).await?,
-            // No object has this version, and a new one ignores it: if another writer got in first, we conflict.
-            None => FieldPath::new(&["metadata", "resourceVersion"]).set(&mut body, json!("1")),
-        }
-        match patiently::<R, _, _>(api, || api.apply(key, self.manifest.manager(), &body)).await {
-            // The reply to our own create was lost.
-            Err(error) if error.is_conflict() && error.may_have_happened() && self.found.is_none() => {
-                api.get(key).await?.filter(is_ours).ok_or_else(|| error.into())
-            }
-            Err(error) if error.is_conflict() && self.found.is_none() => Err(in_the_way(key)),
-            Err(error) if error.may_have_happened() && self.found.is_none() => Err(Problem::from(error)
-                .note(format!("{key} may have been created all the same. If so, the next apply says how to import it."))),
-            outcome => Ok(outcome?),
-        }
-    }
-
-    async fn rearrange_owners(&self, mut object: Value, api: Api<'_>) -> Result<()> {
-        let Manifest { key, released, .. } = &self.manifest;
-        while let Some(entries) =
-            ownership::rearranged(&object, &key.kind.api_version, MANAGER, &self.dropped, released)
-        {
-            let version = &object["metadata"]["resourceVersion"];
-            match api.patch(key, MANAGER, &json!({ "metadata": { "resourceVersion": version, "managedFields": entries } })).await {
-                Err(error) if error.is_conflict() => api.cx.sleep(Duration::from_millis(20)).await?,
-                outcome => return Ok(outcome.map(drop)?),
-            }
-            object = api.get(key).await?.unwrap_or_default();
-        }
-        Ok(())
-    }
-}
-
-/// Deletes an object of ours, or takes our fields off a borrowed one. One that is gone already is fine.
-pub(super) async fn remove<R: Composite>(part: &Part, api: Api<'_>) -> Result<()> {
-    let Some(object) = api.get(&part.key).await? else { return Ok(()) };
-    // It may have been served at another version than the record's.
-    let mut key = part.key.clone();
-    key.kind.api_version = object["apiVersion"].string().map_or(key.kind.api_version, Into::into);
-    let Some(manager) = &part.borrower else {
-        patiently::<R, _, _>(api, || api.delete(&key, &object)).await?;
-        return api.wait_until_gone(&key, object.uid()).await;
-    };
-    match withdraw(&key, &object, manager, api).await {
-        Err(error) if error.is_conflict() => Ok(()),
-        outcome => Ok(outcome.map(drop)?),
-    }
-}
-
-/// Declares nothing, which removes the fields that only this manager had.
-async fn withdraw(
-    key: &Key,
-    object: &Value,
-    manager: &str,
-    api: Api<'_>,
-) -> Result<Value, ApiError> {
-    api.apply(key, manager, &addressed(key, &json!({ "metadata": { "uid": object.uid() } }))).await
-}
-
-/// Repeats a request for as long as the resource expects its refusal to pass.
-async fn patiently<R: Composite, T, F>(api: Api<'_>, request: impl Fn() -> F) -> Result<T, ApiError>
-where
-    F: Future<Output = Result<T, ApiError>>,
-{
-    let started = Instant::now();
-    loop {
-        let outcome = request().await;
-        let patience = outcome.as_ref().err().and_then(R::passing_refusal).unwrap_or_default();
-        if started.elapsed() >= patience || api.cx.sleep(Duration::from_millis(250)).await.is_err()
-        {
-            return outcome;
-        }
-    }
-}
-
 /// Reads an object. A dying one is waited out, since nothing can be done with it.
 async fn look(key: &Key, api: Api<'_>) -> Result<Option<Value>> {
     match api.get(key).await? {
@@ -257,11 +133,21 @@ async fn look(key: &Key, api: Api<'_>) -> Result<Option<Value>> {
     }
 }
 
-fn dropped<'a>(earlier: impl Iterator<Item = &'a Value>, manifest: &Manifest) -> Vec<FieldPath> {
-    let paths = earlier.flat_map(fields::leaves).map(|(path, _)| path);
-    let gone = paths
-        .filter(|path| path.get(&manifest.body).is_none() && !manifest.released.contains(path));
-    gone.map(|path| path.removal(&manifest.body)).collect()
+/// Whether a field that an import left untouched has to be sent after all, for an attribute to read as desired.
+fn is_needed<R: Composite>(
+    desired: &R,
+    facts: &R::Facts,
+    found: &Live,
+    key: &Key,
+    unit: &FieldPath,
+    value: &Value,
+) -> bool {
+    let Some(mut object) = found.get(key).cloned() else { return true };
+    unit.set(&mut object, value.clone());
+    let mut sent = found.clone();
+    sent.put(key, object);
+    let unmet = |live: &Live| differences(desired, &observed(desired, facts, live)).len();
+    unmet(&sent) < unmet(found)
 }
 
 /// Whether Kubernetes can remove `part` along with `main`, so that nothing is left when that is deleted outside.
@@ -270,31 +156,6 @@ fn can_own(main: &Manifest, part: &Manifest) -> bool {
     is_in_reach && main.borrower.is_none() && part.borrower.is_none()
 }
 
-fn is_ours(object: &Value) -> bool {
-    object["metadata"]["labels"][MANAGED_BY.0] == MANAGED_BY.1
-        || ownership::has_applied(object, MANAGER)
-}
-
-fn already_exists<R: Composite>(key: &Key, object: &Value, id: &str) -> Problem {
-    let origin = if is_ours(object) {
-        "This provider made it, for another stack or in a run that was killed. If no other stack has it, import it"
-    } else {
-        "Choose another name, or import it"
-    };
-    let block = format!("import {{\n    to = {}.NAME\n    id = {id:?}\n  }}", R::TYPE_NAME);
-    Problem::new(
-        format!("{key} already exists"),
-        format!("Nothing was changed. {origin}:\n\n  {block}"),
-    )
-}
-
-fn in_the_way(key: &Key) -> Problem {
-    Problem::new(
-        format!("{key} already exists"),
-        "This resource needs an object of that name, but someone else made this one. Remove it, or choose another name.",
-    )
-}
-
-fn absent(key: &Key) -> Problem {
-    Problem::new(format!("{key} does not exist"), "Nothing was changed. Check the name.")
+fn reference_to(Key { kind, name, .. }: &Key, owner: &Value) -> Value {
+    json!({ "apiVersion": kind.api_version, "kind": kind.name, "name": name, "uid": owner.uid() })
 }

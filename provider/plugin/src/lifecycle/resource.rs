@@ -115,7 +115,7 @@ impl<R: Resource> Lifecycle<R> {
         let bears_on_fit =
             |attribute: &Attribute| attribute.checked && plan.changes_name(attribute.name);
         let is_new = plan.prior().is_none() || self.attributes().iter().any(bears_on_fit);
-        if checks == Checks::Error && is_new && !cx.session.has_applied.load(Ordering::Relaxed) {
+        if checks == Checks::Error && is_new && !cx.is_applying() {
             return Problem::all(findings);
         }
         findings.into_iter().for_each(|problem| cx.warn(problem));

@@ -175,3 +175,45 @@ fn a_deleted_deployment_leaves_nothing_behind_and_is_made_again() {
     function.kubectl("delete", &["--cascade=orphan"]);
     stack.plan(&hcl).assert_action(FUNCTION, Action::Create).apply();
 }
+
+#[test]
+fn an_edited_port_and_a_secret_turned_plain_are_repaired() {
+    let (sandbox, stack, function) = (Sandbox::shared(), stack("native"), Subject::new());
+    let hcl = function.with(
+        "replicas = 0\nport = 8501\nsecret_env = { TOKEN = { secret = \"s\", key = \"k\" } }",
+    );
+    stack.apply(&hcl);
+    let (template, ports) =
+        (function.template(), sandbox.get(&function.service())["spec"]["ports"].take());
+    function.kubectl("set env", &["TOKEN=plain"]);
+    let edited = json!([{ "name": "http", "port": 80, "targetPort": 8501 }]);
+    sandbox.patch(&function.service(), json!({ "spec": { "ports": edited } }));
+    stack.plan(&hcl).apply();
+    assert_eq!(
+        (function.template(), &sandbox.get(&function.service())["spec"]["ports"]),
+        (template, &ports)
+    );
+}
+
+#[test]
+fn a_strangers_object_that_took_the_name_is_neither_changed_nor_deleted() {
+    let (sandbox, stack, function) = (Sandbox::shared(), stack("native"), Subject::new());
+    let hcl = function.with("replicas = 0\nport = 80");
+    stack.apply(&hcl);
+    sandbox.delete(&function.service());
+    sandbox.kubectl(&["create", "service", "clusterip", &function.name, "--tcp=5432"]);
+    stack.apply_error(&hcl).assert_error("someone else made");
+    stack.destroy();
+    assert_eq!(sandbox.get(&function.service())["spec"]["ports"][0]["port"], 5432);
+}
+
+#[test]
+fn ignored_drift_survives_an_update_that_comes_to_nothing() {
+    let (stack, function) = (stack("native"), Subject::new());
+    let hcl = "resource \"terraform_data\" \"same\" {\ninput = \"a\"\n}\n".to_owned()
+        + &function.with("replicas = 0\nenv = { A = terraform_data.same.output }\nlifecycle {\nignore_changes = [image]\n}");
+    stack.apply(hcl);
+    function.kubectl("set image", &["*=released-elsewhere"]);
+    stack.replan(&["-replace=terraform_data.same"]).assert_action(FUNCTION, Action::Update).apply();
+    assert_eq!(stack.get(FUNCTION, "/image"), "released-elsewhere");
+}

@@ -1,5 +1,8 @@
-use gpufleet_sandbox::{Sandbox, eventually, image};
-use gpufleet_suite::Action;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use gpufleet_sandbox::{Answer, Sandbox, eventually, image};
+use gpufleet_suite::{Action, Cli, Stack};
 use serde_json::json;
 
 use super::{FUNCTION, Subject};
@@ -114,4 +117,42 @@ fn someone_elses_service_of_the_same_name_is_never_taken() {
     sandbox.kubectl(&["create", "service", "clusterip", &function.name, "--tcp=80"]);
     stack.apply_error(function.with("port = 80")).assert_error("someone else made");
     assert!(!sandbox.exists(&function.deployment()));
+}
+
+#[test]
+fn without_a_probe_a_replica_must_stay_up_before_it_counts() {
+    let (sandbox, stack, function) = (Sandbox::shared(), stack("native"), Subject::new());
+    stack.apply(function.with("replicas = 0\nrollout = {}"));
+    assert_eq!(sandbox.get(&function.deployment())["spec"]["minReadySeconds"], 5);
+    let slow = function.with(&format!("replicas = 1\nrollout = {{ min_ready = \"1h\" }}\n{SOON}"));
+    stack.apply_error(slow).assert_error("0 of 1 replicas are ready");
+}
+
+#[test]
+fn a_wait_outlasts_an_outage_and_the_missed_deadline_of_an_earlier_rollout() {
+    let (sandbox, function) = (Sandbox::shared(), Subject::new());
+    let proxy = sandbox.proxy();
+    let stack = Stack::new(Cli::Tofu, proxy.provider_block("scheduler = \"native\""));
+    stack.apply(function.with("replicas = 0"));
+
+    // The update's reply, and then an outage that is longer than any single request is tried.
+    let mut overdue = sandbox.get(&function.deployment());
+    let condition =
+        json!({ "type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded" });
+    (overdue["spec"]["replicas"], overdue["status"]) =
+        (json!(1), json!({ "conditions": [condition] }));
+    let (path, written) = (function.deployment(), OnceLock::new());
+    proxy.intercept(move |request| match written.get() {
+        _ if request.path != path => Answer::Forward,
+        None if request.is_write() => {
+            sandbox.apply(&path, request.json());
+            written.get_or_init(Instant::now);
+            Answer::json(200, overdue.clone())
+        }
+        Some(at) if at.elapsed() < Duration::from_secs(1) => Answer::json(200, overdue.clone()),
+        Some(at) if at.elapsed() < Duration::from_secs(24) => Answer::text(502, "upstream is away"),
+        _ => Answer::Forward,
+    });
+    stack.apply_only(function.with("replicas = 1"));
+    assert_eq!(stack.get(FUNCTION, "/status/phase"), "Running");
 }

@@ -14,6 +14,8 @@ fn hand_made() -> (Subject, Stack, String) {
         "image": "example.com/old:1",
         "env": [
             { "name": "MODEL", "value": "old" },
+            { "name": "CACHE", "value": "$(MODEL)/cache" },
+            { "name": "ALPHA", "value": "last" },
             { "name": "NODE", "valueFrom": { "fieldRef": { "fieldPath": "spec.nodeName" } } },
         ],
         "ports": [{ "name": "web", "containerPort": 8080 }, { "name": "metrics", "containerPort": 9090 }],
@@ -52,7 +54,7 @@ fn hand_made() -> (Subject, Stack, String) {
            selector       = {{ app = {:?} }}
            replicas       = 1
            port           = 8080
-           env            = {{ MODEL = "old" }}
+           env            = {{ MODEL = "old", CACHE = "$(MODEL)/cache", ALPHA = "last" }}
            resources      = {{ cpu = 1 }}
            gpu            = {{ model = "NVIDIA-H100-80GB-HBM3" }}
            health         = {{ path = "/up" }}
@@ -78,6 +80,14 @@ fn scaling_an_imported_deployment_restarts_nothing() {
         (&json!(2), &json!("Recreate"))
     );
     assert_eq!(Sandbox::shared().get(&function.service())["spec"], service);
+
+    // What import left alone is sent once it is asked for, or has drifted.
+    let probe = "/spec/template/spec/containers/1/readinessProbe/httpGet/path";
+    let patch = json!([{ "op": "replace", "path": probe, "value": "/other" }]);
+    function.kubectl("patch", &["--type=json", "-p", &patch.to_string()]);
+    stack
+        .apply(function.with(&attributes.replace("cpu = 1", "cpu = 1, cpu_limit = 1")))
+        .assert_no_warnings();
 }
 
 #[test]
@@ -95,7 +105,7 @@ fn changing_an_imported_deployment_keeps_all_that_we_do_not_model() {
         json!({ "requests": { "nvidia.com/gpu": "2" }, "limits": { "nvidia.com/gpu": "2" } });
     server.as_object_mut().unwrap().remove("readinessProbe");
     let remove = |list: &mut Value, index| _ = list.as_array_mut().unwrap().remove(index);
-    remove(&mut server["env"], 0);
+    (0..3).for_each(|_| remove(&mut server["env"], 0));
     remove(&mut server["volumeMounts"], 1);
     remove(&mut expected["spec"]["volumes"], 1);
     assert_eq!(function.template(), expected);

@@ -21,6 +21,7 @@ const EVERYTHING: &str = r#"
     rollout            = { max_unavailable = 0, drain_timeout = "2m" }
     min_available      = "50%"
     shared_memory      = "1Gi"
+    run_as_user        = 1000
     service_account    = "default"
     priority_class     = "system-cluster-critical"
     pod_labels         = { team = "vision" }
@@ -76,6 +77,7 @@ fn every_attribute_is_written_read_back_imported_and_removed() {
     left.retain(|field| !field.starts_with("termination") && *field != "imagePullPolicy");
     assert_eq!(left, ["image", "name", "resources"]);
     assert_eq!((&pod["volumes"], &pod["tolerations"]), (&Value::Null, &Value::Null));
+    assert_eq!(pod["serviceAccountName"], Value::Null);
     assert!(!sandbox.exists(&function.service()) && !sandbox.exists(&function.budget()));
 
     stack.destroy();
@@ -177,4 +179,39 @@ fn the_examples_apply() {
         (&usage["ready_replicas"], &usage["gpus"], &usage["memory"]),
         (&json!(2), &json!(2), &json!("16Gi"))
     );
+}
+
+#[test]
+fn an_autoscaled_function_is_started_from_zero_and_need_not_reach_the_autoscalers_wish() {
+    let (sandbox, stack) = (Sandbox::shared(), stack("native"));
+    let function = Subject::within(&namespace(sandbox, "scaled"));
+    let scaled = |target: u32| {
+        let autoscaling =
+            format!("autoscaling = {{ min = 2, max = 8, target_cpu_percent = {target} }}");
+        function.with(&format!("resources = {{ cpu = 1 }}\n{autoscaling}"))
+    };
+    stack.apply(function.with("replicas = 0"));
+    stack.apply(scaled(50));
+    assert_eq!(sandbox.get(&function.deployment())["status"]["availableReplicas"], 2);
+
+    function.kubectl("scale", &["--replicas=0"]);
+    stack.plan(scaled(50)).assert_changed(FUNCTION, &["drift"]).apply();
+    assert_eq!(sandbox.get(&function.deployment())["spec"]["replicas"], 2);
+
+    let quotas = format!("/api/v1/namespaces/{}/resourcequotas", function.project);
+    sandbox.create(
+        &quotas,
+        json!({ "metadata": { "name": "two" }, "spec": { "hard": { "pods": 2 } } }),
+    );
+    sandbox.wait_for(&format!("{quotas}/two"), "/status/used/pods", json!("2"));
+    function.kubectl("scale", &["--replicas=8"]);
+    stack.apply(scaled(60));
+}
+
+#[test]
+fn a_variable_comes_after_those_that_it_refers_to() {
+    let (stack, function) = (stack("native"), Subject::new());
+    stack.apply(function.with("replicas = 0\nenv = { CACHE = \"/c\", MODEL = \"/m\" }"));
+    stack.apply(function.with("replicas = 0\nenv = { CACHE = \"$(MODEL)/c\", MODEL = \"/m\" }"));
+    assert_eq!(function.template()["spec"]["containers"][0]["env"][0]["name"], "MODEL");
 }

@@ -35,8 +35,11 @@ impl Subject {
         let Self { name, project } = self;
         let has_image = attributes.lines().any(|line| line.trim_start().starts_with("image "));
         let image = if has_image { "" } else { "image = \"example.com/detect:1.4\"" };
+        // No container runs in the sandbox, so there is no early crash to wait for.
+        let has_pace = attributes.contains("rollout") || attributes.contains("health");
+        let pace = if has_pace { "" } else { "rollout = { min_ready = \"0s\" }" };
         format!(
-            "resource \"gpufleet_function\" \"f\" {{\nname = {name:?}\nproject = {project:?}\n{image}\n{attributes}\n}}\n"
+            "resource \"gpufleet_function\" \"f\" {{\nname = {name:?}\nproject = {project:?}\n{pace}\n{image}\n{attributes}\n}}\n"
         )
     }
 
