@@ -1,11 +1,12 @@
 //! What a resource's plan hook works on.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use tf_provider::AttributePath;
 
 use crate::schema::{Attribute, same_attribute};
-use crate::{AttributeValue, Attributes, Data, Draft, Field, Problem};
+use crate::{AttributeValue, Attributes, Context, Data, Draft, Field, Problem, Service};
 
 /// A planned create, update or no-op. It dereferences to the planned values, in which the computed
 /// attributes still hold their prior values.
@@ -74,6 +75,12 @@ impl<T: Attributes> Plan<T> {
 
     pub(crate) fn changes_name(&self, name: &str) -> bool {
         self.prior.is_none() || self.changed.contains(&name)
+    }
+
+    /// A service, for checks that only a change needs: `None` if nothing changes, if `checks` is off, or if
+    /// its settings are not known yet.
+    pub async fn service_for_checks<S: Service>(&self, cx: &Context) -> Option<Arc<S>> {
+        if self.is_change() && cx.checks_enabled() { cx.service().await.ok() } else { None }
     }
 
     /// Promises a computed attribute's value. One that differs from the prior state plans an update.

@@ -1,22 +1,10 @@
 //! What several types say in the same words.
 
-use gpufleet_plugin::{Problem, Resource};
+use gpufleet_plugin::Problem;
 use gpufleet_rules::names::{did_you_mean, nearest};
 
 /// A longer list would bury the message.
 const MOST_LISTED: usize = 20;
-
-pub fn already_exists<R: Resource>(what: &str, import_id: &str) -> Problem {
-    let id =
-        serde_json::Value::from(import_id).to_string().replace("${", "$${").replace("%{", "%%{");
-    Problem::new(
-        format!("{what} already exists"),
-        format!(
-            "To manage it here, import it:\n\nimport {{\n  to = {}.NAME\n  id = {id}\n}}",
-            R::TYPE_NAME
-        ),
-    )
-}
 
 /// Says that Domino has no `noun` called `given`, and which it has.
 pub fn no_such(noun: &str, given: &str, existing: &[String]) -> Problem {

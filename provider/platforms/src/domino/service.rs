@@ -1,9 +1,8 @@
 //! The `domino` settings of the provider block, and the connection that they make.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use gpufleet_plugin::{Attributes, Context, Plan, Result, Secret, Service};
+use gpufleet_plugin::{Attributes, Result, Secret, Service};
 use tokio::sync::OnceCell;
 
 use crate::http::{
@@ -80,15 +79,7 @@ impl Service for Domino {
     }
 }
 
-impl Domino {
-    /// The connection, if this plan changes something and checks are wanted and possible.
-    pub(super) async fn for_checks<R: Attributes>(
-        plan: &Plan<R>,
-        cx: &Context,
-    ) -> Option<Arc<Self>> {
-        if plan.is_change() && cx.checks_enabled() { cx.service().await.ok() } else { None }
-    }
-}
+impl Domino {}
 
 /// Any route may answer in any of three forms.
 fn message(refusal: &Refusal) -> Option<String> {

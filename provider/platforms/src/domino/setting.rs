@@ -4,7 +4,7 @@ use gpufleet_plugin::{
     Attributes, Context, Draft, Problem, Resource, Result, Secret, split_import_id,
 };
 
-use super::problems::{already_exists, check_word};
+use super::problems::check_word;
 use super::{Domino, api};
 use crate::secret::SecretInput;
 
@@ -134,8 +134,9 @@ impl Resource for Setting {
 
     async fn create(self, domino: &Domino, cx: &Context) -> Result<Self> {
         if let Some(api::Record { setting, .. }) = self.find(domino, cx).await? {
-            return Err(already_exists::<Self>(
-                &format!("The setting {}", setting.key),
+            return Err(Problem::already_exists(
+                Self::TYPE_NAME,
+                format!("The setting {}", setting.key),
                 &import_id(&setting),
             ));
         }

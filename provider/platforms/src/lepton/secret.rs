@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::Lepton;
 use super::api::or_default;
-use super::terms::{Visibility, already_exists, check_name, check_not_reserved, unknown};
+use super::terms::{Visibility, check_name, check_not_reserved, unknown};
 use crate::http::{Ignored, OnRepeat};
 use crate::secret::{SecretInput, require_on_create};
 
@@ -143,7 +143,12 @@ impl Resource for WorkspaceSecret {
     async fn create(self, lepton: &Lepton, cx: &Context) -> Result<Self> {
         // Lepton may overwrite a secret whose name is taken.
         if self.find(lepton, cx).await?.is_some() {
-            return Err(already_exists::<Self>("secret", &self.name).at(Self::NAME));
+            return Err(Problem::already_exists(
+                Self::TYPE_NAME,
+                format!("The secret {:?}", self.name),
+                &self.name,
+            )
+            .at(Self::NAME));
         }
         self.write(lepton, cx).await
     }

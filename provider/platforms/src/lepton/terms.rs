@@ -1,6 +1,6 @@
 //! Words and rules that several of Lepton's types share.
 
-use gpufleet_plugin::{Attributes, Choice, Problem, Resource, not_one_of};
+use gpufleet_plugin::{Attributes, Choice, Problem, not_one_of};
 use serde::{Deserialize, Serialize};
 
 /// Lepton sets these in every container.
@@ -54,15 +54,4 @@ pub fn unknown(noun: &str, given: &str, known: &[impl AsRef<str>]) -> Problem {
         _ => not_one_of(given, known),
     };
     Problem::new(format!("Unknown {noun}"), detail)
-}
-
-pub fn already_exists<R: Resource>(noun: &str, name: &str) -> Problem {
-    let id = format!("{name:?}").replace("${", "$${").replace("%{", "%%{");
-    Problem::new(
-        format!("The {noun} {name:?} already exists"),
-        format!(
-            "Choose another name, or import it:\n\nimport {{\n  to = {}.NAME\n  id = {id}\n}}",
-            R::TYPE_NAME
-        ),
-    )
 }

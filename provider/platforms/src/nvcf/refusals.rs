@@ -103,16 +103,6 @@ pub fn same_account(in_state: &str, connected: &str) -> Result<()> {
     ))
 }
 
-/// Refuses to create what exists, and shows how to adopt it.
-pub fn already_exists(type_name: &str, name: &str, id: &str) -> Problem {
-    Problem::new(
-        format!("{name:?} already exists"),
-        format!(
-            "Choose another name, or import it:\n\n  import {{\n    to = {type_name}.NAME\n    id = {id:?}\n  }}"
-        ),
-    )
-}
-
 /// Picks the one object that an id or a name stands for, from `(id, name)` pairs.
 pub fn only_one<T>(
     kind: &str,

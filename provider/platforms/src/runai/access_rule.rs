@@ -135,7 +135,7 @@ impl Resource for AccessRule {
             generation::needs_3_0(plan, Self::SUBJECT_TYPE, "Give the role to a group.", cx).await;
         }
         if let Some(role) = plan.known(Self::ROLE)
-            && let Some(runai) = Runai::for_checks(plan, cx).await
+            && let Some(runai) = plan.service_for_checks::<Runai>(cx).await
             && let Ok(roles) = runai.roles(cx).await
             && let Err(problem) = role_id(&role, roles)
         {

@@ -70,7 +70,7 @@ impl Resource for Department {
             Terms::remember::<api::Department, _>(plan, &prior.id, &prior.terms, cx);
         }
         if let Some(cluster_id) = plan.known(Self::CLUSTER_ID)
-            && let Some(runai) = Runai::for_checks(plan, cx).await
+            && let Some(runai) = plan.service_for_checks::<Runai>(cx).await
         {
             checks::pools_exist(plan, &cluster_id, &runai, cx).await;
         }

@@ -19,7 +19,7 @@ pub async fn needs_3_0<R: Resource>(
     remedy: &str,
     cx: &Context,
 ) {
-    if let Some(runai) = Runai::for_checks(plan, cx).await
+    if let Some(runai) = plan.service_for_checks::<Runai>(cx).await
         && runai.is_before_3_0(cx).await == Ok(true)
     {
         let detail = format!("This control plane is older, and will refuse it. {remedy}");

@@ -1,10 +1,9 @@
 //! The `runai` settings of the provider block, and the connection that they make.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use gpufleet_plugin::{Attributes, Context, Plan, Result, Secret, Service};
+use gpufleet_plugin::{Attributes, Context, Result, Secret, Service};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::{Mutex, OnceCell};
@@ -71,15 +70,7 @@ impl Service for Runai {
     }
 }
 
-impl Runai {
-    /// The connection, if this plan changes something and checks are wanted and possible.
-    pub(super) async fn for_checks<R: Attributes>(
-        plan: &Plan<R>,
-        cx: &Context,
-    ) -> Option<Arc<Self>> {
-        if plan.is_change() && cx.checks_enabled() { cx.service().await.ok() } else { None }
-    }
-}
+impl Runai {}
 
 /// Exchanges client credentials for tokens, which last less time than a slow apply.
 struct Login {

@@ -102,7 +102,7 @@ pub(super) async fn plan(plan: &mut Plan<Tier>, cx: &Context) {
         cx.remember(id, Planned { for_model_apis: plan.known(Tier::FOR_MODEL_APIS) });
         advise_one_default(id, plan, cx);
     }
-    let Some(domino) = Domino::for_checks(plan, cx).await else { return };
+    let Some(domino) = plan.service_for_checks::<Domino>(cx).await else { return };
     if let Some(pool) = plan.known(Tier::NODE_POOL).filter(|_| plan.changes(Tier::NODE_POOL))
         && let Some(problem) = empty_pool(&pool, &domino, cx).await
     {

@@ -16,7 +16,7 @@ pub use checks::{is_for_model_apis, missing};
 pub use data_source::HardwareTiers;
 
 use super::Domino;
-use super::problems::{already_exists, check_word, no_such};
+use super::problems::{check_word, no_such};
 
 type Amount = Parsed<Quantity>;
 
@@ -116,8 +116,9 @@ impl Resource for HardwareTier {
                 revival::reuse_id(&self, archived, domino, cx).await?
             }
             Some(_) => {
-                return Err(already_exists::<Self>(
-                    &format!("The hardware tier {:?}", self.id),
+                return Err(Problem::already_exists(
+                    Self::TYPE_NAME,
+                    format!("The hardware tier {:?}", self.id),
                     &self.id,
                 ));
             }

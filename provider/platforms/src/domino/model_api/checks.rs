@@ -18,7 +18,7 @@ pub async fn plan(plan: &mut Plan<ModelApi>, cx: &Context) {
         }
     }
 
-    let Some(domino) = Domino::for_checks(plan, cx).await else { return };
+    let Some(domino) = plan.service_for_checks::<Domino>(cx).await else { return };
     let environment =
         plan.known(ModelApi::ENVIRONMENT_ID).filter(|_| plan.changes(ModelApi::ENVIRONMENT_ID));
     let tier =

@@ -1,6 +1,6 @@
 //! Creating and changing a Model API, in an order that keeps state true wherever it stops.
 
-use gpufleet_plugin::{Context, Problem, Result};
+use gpufleet_plugin::{Context, Problem, Resource, Result};
 use serde_json::json;
 
 use super::rollout::Rollout;
@@ -8,7 +8,6 @@ use super::status::Status;
 use super::{ModelApi, Private, checks};
 use crate::domino::Domino;
 use crate::domino::api::{Model, Version, without_nulls};
-use crate::domino::problems::already_exists;
 use crate::http::OnRepeat;
 
 pub async fn create(wanted: ModelApi, domino: &Domino, cx: &Context) -> Result<ModelApi> {
@@ -23,8 +22,9 @@ pub async fn create(wanted: ModelApi, domino: &Domino, cx: &Context) -> Result<M
     )?;
     let existing = || domino.model_named(&wanted.code.project_id, &wanted.name, cx);
     if let Some(existing) = existing().await? {
-        return Err(already_exists::<ModelApi>(
-            &format!("The Model API {:?}", wanted.name),
+        return Err(Problem::already_exists(
+            ModelApi::TYPE_NAME,
+            format!("The Model API {:?}", wanted.name),
             &existing.id,
         ));
     }

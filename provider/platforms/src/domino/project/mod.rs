@@ -10,7 +10,7 @@ use gpufleet_plugin::{
 };
 use serde_json::json;
 
-use super::problems::{already_exists, check_id, check_word, no_such};
+use super::problems::{check_id, check_word, no_such};
 use super::{Domino, api, environment, hardware_tier};
 
 /// A Domino project. It has no quota: what its work may use is set by hardware tiers.
@@ -150,7 +150,7 @@ impl Resource for Project {
             );
             return Err(Problem::new("The owner cannot be changed here", detail).at(Self::OWNER_ID));
         }
-        if let Some(domino) = Domino::for_checks(plan, cx).await {
+        if let Some(domino) = plan.service_for_checks::<Domino>(cx).await {
             let defaults = api::ProjectDefaults {
                 default_hardware_tier_id: plan.given(Self::DEFAULT_HARDWARE_TIER_ID),
                 default_environment_id: plan.given(Self::DEFAULT_ENVIRONMENT_ID),
@@ -170,8 +170,9 @@ impl Resource for Project {
             None => domino.caller_id(cx).await?,
         };
         if let Some(existing) = domino.project_named(&owner_id, &self.name, cx).await? {
-            return Err(already_exists::<Self>(
-                &format!("The project {:?}", self.name),
+            return Err(Problem::already_exists(
+                Self::TYPE_NAME,
+                format!("The project {:?}", self.name),
                 &existing.id,
             ));
         }

@@ -22,7 +22,7 @@ use gpufleet_plugin::{
 pub use family::Family;
 
 use super::Lepton;
-use super::terms::{Status, already_exists, check_name, unknown};
+use super::terms::{Status, check_name, unknown};
 use crate::http::{Ignored, OnRepeat};
 use access::Access;
 use live::Live;
@@ -124,7 +124,14 @@ impl Endpoint {
                     Problem::invalid("A dev pod has this name. Choose another.").at(Self::NAME)
                 );
             }
-            Some(_) => return Err(already_exists::<Self>("endpoint", &self.name).at(Self::NAME)),
+            Some(_) => {
+                return Err(Problem::already_exists(
+                    Self::TYPE_NAME,
+                    format!("The endpoint {:?}", self.name),
+                    &self.name,
+                )
+                .at(Self::NAME));
+            }
             None => {}
         }
         let request = self.access.hidden_in(lepton.client.post([family.as_str()]).json(body));

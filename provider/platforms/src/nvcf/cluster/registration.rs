@@ -8,7 +8,6 @@ use super::agent::{Catalogue, helm_values};
 use super::key::{Key, USUAL_LIFETIME};
 use super::{Cluster, Gpu, Record, Source};
 use crate::http::{Ignored, OnRepeat};
-use crate::nvcf::refusals::already_exists;
 use crate::nvcf::service::Hosted;
 use crate::nvcf::{Nvcf, wire};
 
@@ -56,9 +55,12 @@ impl Cluster {
 
     pub(super) async fn register(self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
         if let Some(taken) = Record::named(&self.name, nvcf, cx).await? {
-            return Err(
-                already_exists(Self::TYPE_NAME, &self.name, &taken.cluster_id).at(Self::NAME)
-            );
+            return Err(Problem::already_exists(
+                Self::TYPE_NAME,
+                format!("{:?}", self.name),
+                &taken.cluster_id,
+            )
+            .at(Self::NAME));
         }
         let nca_id = nvcf.account(cx).await?.to_owned();
         let nvca_version = match &self.nvca_version {

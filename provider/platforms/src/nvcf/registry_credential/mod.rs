@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::cache::is_settling;
-use super::refusals::{already_exists, find_in, only_one};
+use super::refusals::{find_in, only_one};
 use super::{Nvcf, rules, wire};
 use crate::http::{Ignored, OnRepeat};
 use crate::secret::{SecretInput, require_on_create};
@@ -228,8 +228,12 @@ impl Resource for RegistryCredential {
 
     async fn create(self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
         if let Some(Reply { registry_credential: taken }) = self.namesake(nvcf, cx).await? {
-            return Err(already_exists(Self::TYPE_NAME, &self.name, &taken.registry_credential_id)
-                .at(Self::NAME));
+            return Err(Problem::already_exists(
+                Self::TYPE_NAME,
+                format!("{:?}", self.name),
+                &taken.registry_credential_id,
+            )
+            .at(Self::NAME));
         }
         let secret = self.secret()?;
         let body = wire::compact(json!({

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::backend::{Backend, Signal};
-use super::refusals::{already_exists, only_one};
+use super::refusals::only_one;
 use super::{Nvcf, rules, wire};
 use crate::http::{Ignored, OnRepeat};
 use crate::secret::{SecretInput, require_on_create};
@@ -167,9 +167,12 @@ impl Resource for Telemetry {
 
     async fn create(self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
         if let Some(Reply { telemetry: taken }) = self.namesake(nvcf, cx).await? {
-            return Err(
-                already_exists(Self::TYPE_NAME, &self.name, &taken.telemetry_id).at(Self::NAME)
-            );
+            return Err(Problem::already_exists(
+                Self::TYPE_NAME,
+                format!("{:?}", self.name),
+                &taken.telemetry_id,
+            )
+            .at(Self::NAME));
         }
         let secret = self.secret().value().map(|value| self.secret_to_send(value, cx));
         let body = json!({

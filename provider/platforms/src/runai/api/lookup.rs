@@ -72,12 +72,7 @@ pub fn not_found<'a>(noun: &str, name: &str, others: impl IntoIterator<Item = &'
 
 pub fn already_exists(noun: &str, name: &str, id: &str) -> Problem {
     let type_name = format!("gpufleet_runai_{}", noun.replace(' ', "_"));
-    Problem::new(
-        format!("The {noun} {name:?} already exists"),
-        format!(
-            "To manage it here, import it:\n\nimport {{\n  to = {type_name}.NAME\n  id = {id:?}\n}}"
-        ),
-    )
+    Problem::already_exists(&type_name, format!("The {noun} {name:?}"), id)
 }
 
 /// Numeric ids repeat from one control plane to the next, so that state could name a stranger's object.

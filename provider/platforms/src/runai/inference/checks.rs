@@ -31,7 +31,7 @@ pub fn replace_to_unset(plan: &mut Plan<Inference>, cx: &Context) {
 }
 
 pub async fn check(plan: &mut Plan<Inference>, cx: &Context) -> Option<()> {
-    let runai = Runai::for_checks(plan, cx).await?;
+    let runai = plan.service_for_checks::<Runai>(cx).await?;
     let (project_id, node_pools) =
         (plan.known(Inference::PROJECT_ID)?, plan.known(Spec::NODE_POOLS)?);
     let project: api::Project = runai.find(&project_id, cx).await.ok()??;

@@ -15,7 +15,7 @@ pub async fn check(plan: &mut Plan<Project>, cx: &Context) {
         allowance(plan, cx).await.remember_for_nvcf(&nvcf_cluster, cx);
     }
     if let Some(cluster_id) = plan.known(Project::CLUSTER_ID)
-        && let Some(runai) = Runai::for_checks(plan, cx).await
+        && let Some(runai) = plan.service_for_checks::<Runai>(cx).await
     {
         checks::pools_exist(plan, &cluster_id, &runai, cx).await;
         fits_department(plan, &runai, cx).await;
