@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use gpufleet_suite::{Cli, Stack, eventually, provider_executable};
+use gpufleet_suite::{Cli, Stack, eventually, example, examples_dir, provider_executable};
 use rcgen::CertifiedKey;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
@@ -178,4 +178,18 @@ fn each_cli_understands_the_logs_and_sees_a_clean_exit() {
         );
         assert!(!logs.contains("failed to exit gracefully"));
     }
+}
+
+#[test]
+fn the_provider_and_list_examples_are_valid() {
+    let stack = Stack::new(Cli::Terraform, "");
+    stack.write("versions.tf", example("provider/provider.tf"));
+    for folder in examples_dir().join("list-resources").read_dir().unwrap() {
+        let name = folder.unwrap().file_name().into_string().unwrap();
+        let query = example(&format!("list-resources/{name}/list-resource.tfquery.hcl"));
+        stack.write(&format!("{name}.tfquery.hcl"), query);
+    }
+    stack.run(&["validate", "-query"]).assert_success();
+    stack.write("wrong.tfquery.hcl", "list \"gpufleet_nothing\" \"all\" {\nprovider = gpufleet\n}");
+    stack.run(&["validate", "-query", "-json"]).assert_failure();
 }

@@ -1,0 +1,3 @@
+list "gpufleet_domino_hardware_tier" "all" {
+  provider = gpufleet
+}

@@ -1,0 +1,3 @@
+list "gpufleet_domino_model_api" "all" {
+  provider = gpufleet
+}

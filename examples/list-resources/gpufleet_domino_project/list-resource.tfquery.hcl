@@ -1,0 +1,3 @@
+list "gpufleet_domino_project" "all" {
+  provider = gpufleet
+}

@@ -1,0 +1,3 @@
+list "gpufleet_lepton_endpoint" "all" {
+  provider = gpufleet
+}

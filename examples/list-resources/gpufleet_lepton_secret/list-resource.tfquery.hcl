@@ -1,0 +1,3 @@
+list "gpufleet_lepton_secret" "all" {
+  provider = gpufleet
+}

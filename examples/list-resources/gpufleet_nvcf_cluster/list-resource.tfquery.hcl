@@ -1,0 +1,3 @@
+list "gpufleet_nvcf_cluster" "all" {
+  provider = gpufleet
+}

@@ -1,0 +1,3 @@
+list "gpufleet_nvcf_registry_credential" "all" {
+  provider = gpufleet
+}

@@ -1,0 +1,3 @@
+list "gpufleet_nvcf_telemetry" "all" {
+  provider = gpufleet
+}

@@ -1,0 +1,3 @@
+list "gpufleet_runai_access_rule" "all" {
+  provider = gpufleet
+}

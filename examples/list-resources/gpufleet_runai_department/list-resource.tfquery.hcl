@@ -1,0 +1,3 @@
+list "gpufleet_runai_department" "all" {
+  provider = gpufleet
+}

@@ -1,0 +1,3 @@
+list "gpufleet_runai_inference" "all" {
+  provider = gpufleet
+}

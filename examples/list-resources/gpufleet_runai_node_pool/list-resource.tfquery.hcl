@@ -1,0 +1,3 @@
+list "gpufleet_runai_node_pool" "all" {
+  provider = gpufleet
+}
