@@ -95,7 +95,8 @@ impl Cause {
             }
             Self::Foreign(code) => {
                 format!(
-                    "The answer was {code}, but not from the Kubernetes API. Is a proxy or a gateway in the way?"
+                    "The answer was {code}, but not from the Kubernetes API. Is a proxy or a \
+                     gateway in the way?"
                 )
             }
             Self::Unreachable(reason) => format!("The server cannot be reached: {reason}"),

@@ -49,7 +49,8 @@ impl Autoscaling {
             && scaling.is_null(Self::TARGET_MEMORY_PERCENT)
             && scaling.is_null(Self::TARGET_METRIC)
         {
-            let detail = "Autoscaling needs a target: set `target_cpu_percent`, `target_memory_percent` or `target_metric`.";
+            let detail = "Autoscaling needs a target: set `target_cpu_percent`, \
+                `target_memory_percent` or `target_metric`.";
             return Err(Problem::new("Missing attribute", detail));
         }
         Ok(())

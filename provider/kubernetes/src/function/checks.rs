@@ -163,7 +163,8 @@ async fn in_quota(
         }
         Value::Unknown => {}
         Value::Null => {
-            let detail = "Check the name. If this configuration makes the quota, refer to its `name` attribute, so that it comes first.";
+            let detail = "Check the name. If this configuration makes the quota, refer to its \
+                `name` attribute, so that it comes first.";
             plan.finding(
                 Problem::new(format!("There is no quota {name:?}"), detail).at(Function::QUOTA),
             );

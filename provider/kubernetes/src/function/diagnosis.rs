@@ -119,7 +119,8 @@ fn of_container(pod: &Value, container: &Value) -> Option<Cause> {
                 .map(|words| format!(": {}", words.trim()))
                 .unwrap_or_default();
             let text = format!(
-                "Container {name} keeps ending, last with exit code {} ({}{last_words}). See `kubectl logs --previous -n {} {pod_name} -c {name}`.",
+                "Container {name} keeps ending, last with exit code {} ({}{last_words}). See \
+                 `kubectl logs --previous -n {} {pod_name} -c {name}`.",
                 end["exitCode"],
                 end["reason"].text(),
                 pod["metadata"]["namespace"].text(),

@@ -27,7 +27,12 @@ impl Function {
             // The server drops an empty value, so we declare none.
             json!({ "name": name, "value": Some(value).filter(|value| !value.is_empty()) })
         };
-        let secret = |name: &str, secret: &str, key: &str| json!({ "name": name, "valueFrom": { "secretKeyRef": { "name": secret, "key": key } } });
+        let secret = |name: &str, secret: &str, key: &str| {
+            json!({
+                "name": name,
+                "valueFrom": { "secretKeyRef": { "name": secret, "key": key } },
+            })
+        };
         let mut variables = Vec::new();
         if let Some((group, inherited)) = self.node_group.as_ref().zip(facts.inherited.as_ref()) {
             variables.extend(

@@ -64,7 +64,13 @@ impl Health {
 
     pub fn probes(&self, function_port: Option<u16>) -> Probes {
         let port = self.port.or(function_port);
-        let get = |scheme: &str| json!({ "path": self.path.as_deref().unwrap_or("/"), "port": port, "scheme": scheme });
+        let get = |scheme: &str| {
+            json!({
+                "path": self.path.as_deref().unwrap_or("/"),
+                "port": port,
+                "scheme": scheme,
+            })
+        };
         let (handler, settings) = match self.protocol {
             Protocol::Http => ("httpGet", get("HTTP")),
             Protocol::Https => ("httpGet", get("HTTPS")),
@@ -72,7 +78,14 @@ impl Health {
             Protocol::Grpc => ("grpc", json!({ "port": port })),
         };
         // A server that is busy on its GPU often misses the default of one second.
-        let probe = |failures: u64| json!({ handler: settings, "periodSeconds": PERIOD_SECONDS, "timeoutSeconds": PERIOD_SECONDS, "failureThreshold": failures });
+        let probe = |failures: u64| {
+            json!({
+                handler: settings,
+                "periodSeconds": PERIOD_SECONDS,
+                "timeoutSeconds": PERIOD_SECONDS,
+                "failureThreshold": failures,
+            })
+        };
         Probes {
             startup: Some(probe(self.startup_tries())),
             readiness: Some(probe(3)),

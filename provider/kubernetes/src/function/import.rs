@@ -60,7 +60,8 @@ impl Function {
     ) -> Result<Facts> {
         let selector = &deployment["spec"]["selector"];
         if !selector["matchExpressions"].is_null() {
-            let detail = "Its selector has `matchExpressions`, which `selector` cannot express and Kubernetes cannot change.";
+            let detail = "Its selector has `matchExpressions`, which `selector` cannot express \
+                and Kubernetes cannot change.";
             return Err(Problem::new(
                 format!("{} cannot be imported", self.key(&Kind::DEPLOYMENT)),
                 detail,

@@ -81,6 +81,7 @@ pub fn rules(group: &str, terms: &Terms) -> GroupRules {
 }
 
 pub fn no_such_group(group: &str) -> Problem {
-    let detail = "Check the name. If this configuration makes the group, refer to its `name` attribute, so that it comes first.";
+    let detail = "Check the name. If this configuration makes the group, refer to its `name` \
+        attribute, so that it comes first.";
     Problem::new(format!("There is no node group {group:?}"), detail).at(Function::NODE_GROUP)
 }

@@ -34,7 +34,10 @@ impl Foreign {
             let rules = rules.filter(|rule| {
                 gpu.products.is_empty() || rule["key"] != product::LABEL || rule["operator"] != "In"
             });
-            let mut term = json!({ "matchExpressions": rules.collect::<Vec<_>>(), "matchFields": term["matchFields"] });
+            let mut term = json!({
+                "matchExpressions": rules.collect::<Vec<_>>(),
+                "matchFields": term["matchFields"],
+            });
             crate::managed::prune(&mut term);
             Some(term).filter(|term| *term != json!({}))
         };
@@ -96,6 +99,8 @@ impl Function {
             let rules: Vec<_> = term["matchExpressions"].items().iter().chain(&model).collect();
             json!({ "matchExpressions": rules, "matchFields": term["matchFields"] })
         };
-        json!({ "nodeAffinity": { REQUIRED: { "nodeSelectorTerms": terms.iter().map(with_model).collect::<Value>() } } })
+        json!({
+            "nodeAffinity": { REQUIRED: { "nodeSelectorTerms": terms.iter().map(with_model).collect::<Value>() } },
+        })
     }
 }

@@ -86,7 +86,8 @@ impl Rollout {
             .iter()
             .all(|field| rollout.given(*field).is_some_and(|portion| portion.is_zero()))
         {
-            let detail = "With `max_surge` and `max_unavailable` both 0, no replica could ever be replaced. Raise one.";
+            let detail = "With `max_surge` and `max_unavailable` both 0, no replica could ever be \
+                replaced. Raise one.";
             return Err(Problem::invalid(detail).at(Self::MAX_SURGE));
         }
         Ok(())
@@ -106,7 +107,10 @@ impl Rollout {
     }
 
     pub fn strategy(&self) -> Value {
-        let bounds = json!({ "maxSurge": self.surge().to_json(), "maxUnavailable": self.unavailable().to_json() });
+        let bounds = json!({
+            "maxSurge": self.surge().to_json(),
+            "maxUnavailable": self.unavailable().to_json(),
+        });
         json!({ "type": "RollingUpdate", "rollingUpdate": bounds })
     }
 
@@ -156,7 +160,10 @@ impl Function {
     }
 
     pub(super) fn disruption_budget(&self, facts: &Facts) -> Option<Manifest> {
-        let spec = json!({ "minAvailable": self.min_available?.to_json(), "selector": { "matchLabels": facts.selector } });
+        let spec = json!({
+            "minAvailable": self.min_available?.to_json(),
+            "selector": { "matchLabels": facts.selector },
+        });
         Some(Manifest::new(self.key(&Kind::DISRUPTION_BUDGET), json!({ "spec": spec })))
     }
 

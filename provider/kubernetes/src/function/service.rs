@@ -24,7 +24,12 @@ impl Function {
     }
 
     pub(super) fn service(&self, facts: &Facts) -> Option<Manifest> {
-        let port = json!({ "name": "http", "port": self.service_port(facts)?, "targetPort": self.port, "protocol": "TCP" });
+        let port = json!({
+            "name": "http",
+            "port": self.service_port(facts)?,
+            "targetPort": self.port,
+            "protocol": "TCP",
+        });
         let spec = json!({ "type": self.service_type.as_str(), "selector": facts.selector, "ports": [port] });
         Some(Manifest::new(self.key(&Kind::SERVICE), json!({ "spec": spec })))
     }

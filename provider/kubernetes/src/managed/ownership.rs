@@ -37,7 +37,13 @@ pub fn rearranged(
     let (ours, mut others): (Vec<_>, Vec<_>) =
         entries(object).iter().cloned().partition(|entry| is_applier(entry, manager));
     let mut ours = ours.into_iter().next().unwrap_or_else(|| {
-        json!({ "manager": manager, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": {} })
+        json!({
+            "manager": manager,
+            "operation": "Apply",
+            "apiVersion": api_version,
+            "fieldsType": "FieldsV1",
+            "fieldsV1": {},
+        })
     });
     let mut changed = false;
     for path in seized.iter().filter(|path| path.get(object).is_some()) {

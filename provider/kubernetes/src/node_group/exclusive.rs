@@ -64,10 +64,15 @@ impl NodeGroup {
             "validations": [
                 rule(format!("!{tolerates}"), "tolerate its taint"),
                 // A pod that names its node skips the scheduler, and with it the taint.
-                rule(format!("oldObject != null || !(object.spec.?nodeName.orValue('') in {members})"), "name one of its nodes"),
+                rule(format!("oldObject != null || !(object.spec.?nodeName.orValue('') in \
+                    {members})"), "name one of its nodes"),
             ],
         });
-        let others = json!({ "key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": self.admitted() });
+        let others = json!({
+            "key": "kubernetes.io/metadata.name",
+            "operator": "NotIn",
+            "values": self.admitted(),
+        });
         let binding = json!({
             "policyName": name,
             "validationActions": ["Deny"],

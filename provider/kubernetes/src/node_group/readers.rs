@@ -71,7 +71,12 @@ impl NodeGroup {
 /// The Role and the RoleBinding that let these readers get this record, and nothing else.
 pub fn access(record: &Key, readers: &BTreeSet<Reader>) -> [(Key, Value); 2] {
     let beside = |kind| Key { kind, ..record.clone() };
-    let rule = json!({ "apiGroups": [""], "resources": ["configmaps"], "resourceNames": [record.name], "verbs": ["get"] });
+    let rule = json!({
+        "apiGroups": [""],
+        "resources": ["configmaps"],
+        "resourceNames": [record.name],
+        "verbs": ["get"],
+    });
     let role = json!({ "apiGroup": RBAC, "kind": "Role", "name": record.name });
     [
         (beside(Kind::of::<rbac::v1::Role>()), json!({ "rules": [rule] })),

@@ -98,7 +98,8 @@ fn is_gone(refusal: &Refusal) -> bool {
 fn advice(refusal: &Refusal) -> Option<String> {
     let advice = match refusal.status {
         401 => {
-            "Check `domino.token`: a service account's lasts four months by default. An API key goes in `domino.api_key`."
+            "Check `domino.token`: a service account's lasts four months by default. An API key \
+             goes in `domino.api_key`."
         }
         403 if refusal.path.contains("/centralConfigSettings") => {
             "Settings need the permission EditCentralConfig, which customers of Domino Cloud do not have."

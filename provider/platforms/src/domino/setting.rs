@@ -89,7 +89,10 @@ impl Setting {
             self.key
         );
         if self.key == WORKER_COUNT {
-            detail.push_str(" This key applies to every synchronous Python Model API, and each worker loads its own copy of the model.");
+            detail.push_str(
+                " This key applies to every synchronous Python Model API, and each \
+                worker loads its own copy of the model.",
+            );
         }
         cx.warn(Problem::new("Domino's services must be restarted", detail));
     }

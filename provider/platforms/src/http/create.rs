@@ -49,7 +49,8 @@ impl Request<'_> {
                 }
                 Err(problem) => {
                     return Err(error.note(format!(
-                        "The object may have been created: if so, import it. Looking for it failed too. {problem}"
+                        "The object may have been created: if so, import it. Looking for it \
+                         failed too. {problem}"
                     )));
                 }
             }

@@ -160,7 +160,10 @@ impl Resource for WorkspaceSecret {
     async fn update(self, prior: Self, lepton: &Lepton, cx: &Context) -> Result<Self> {
         prior.delete(lepton, cx).await?;
         self.create(lepton, cx).await.map_err(|problem| {
-            problem.note("Lepton cannot change a secret, so the old one was deleted first. Apply again to restore it.")
+            problem.note(
+                "Lepton cannot change a secret, so the old one was deleted first. Apply \
+                again to restore it.",
+            )
         })
     }
 

@@ -103,7 +103,9 @@ fn check_workspace_id(id: &str) -> Result<(), String> {
         return Ok(());
     }
     // The value is left out, since it may be the `ID:TOKEN` that `lep login` takes.
-    Err("A workspace id has only letters, digits, \"-\" and \"_\". An address goes in `url`, and a token in `token`.".to_owned())
+    Err("A workspace id has only letters, digits, \"-\" and \"_\". An address goes in `url`, and \
+        a token in `token`."
+        .to_owned())
 }
 
 fn workspace_of(url: &Url) -> &str {

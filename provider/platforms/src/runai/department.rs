@@ -103,7 +103,8 @@ impl Resource for Department {
 
     async fn delete(self, runai: &Runai, cx: &Context) -> Result<()> {
         if self.name == "default" {
-            let detail = "Run:ai deletes it only with its cluster. It has left the state, and keeps its quota and rules.";
+            let detail = "Run:ai deletes it only with its cluster. It has left the state, and \
+                keeps its quota and rules.";
             cx.warn(Problem::new("The department \"default\" stays", detail));
             return Ok(());
         }

@@ -80,7 +80,8 @@ enum Detection {
 fn check_name(name: &str) -> Result<(), String> {
     if matches!(name, "default" | "runai-excluded-nodes") {
         return Err(format!(
-            "Run:ai reserves the name {name:?}. Choose another. A quota can name the pool \"default\" with no resource for it."
+            "Run:ai reserves the name {name:?}. Choose another. A quota can name the pool \
+             \"default\" with no resource for it."
         ));
     }
     names::dns_subdomain(name)
@@ -233,7 +234,8 @@ impl Resource for NodePool {
     async fn import(id: &str, runai: &Runai, cx: &Context) -> Result<Self> {
         let live: api::NodePool = runai.imported(id, cx).await?;
         if live.is_default {
-            let detail = "It has no label, and Run:ai creates and deletes it with its cluster. A quota can name it as \"default\".";
+            let detail = "It has no label, and Run:ai creates and deletes it with its cluster. A \
+                quota can name it as \"default\".";
             return Err(Problem::new("The default node pool cannot be imported", detail));
         }
         Ok(Self::blank()?.with(live))

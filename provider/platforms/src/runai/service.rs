@@ -89,7 +89,11 @@ struct Issued {
 impl TokenSource for Login {
     fn issue<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Result<Token>> {
         Box::pin(async move {
-            let body = json!({ "grantType": "client_credentials", "clientId": self.id, "clientSecret": self.secret });
+            let body = json!({
+                "grantType": "client_credentials",
+                "clientId": self.id,
+                "clientSecret": self.secret,
+            });
             let request =
                 self.client.post(["v1", "token"]).json(&body).hiding(self.secret.expose());
             let issued: Issued = request.repeatable(true).send(cx).await?;

@@ -54,7 +54,11 @@ impl Runai {
                 return Ok(Progress::Done(live));
             }
             if let Some(silence) = self.silence(live.cluster_id(), cx).await {
-                let detail = format!("{silence} So {what} is {} until it connects. With `wait = false` this is not shown.", live.status().phase);
+                let detail = format!(
+                    "{silence} So {what} is {} until it connects. With `wait = \
+                    false` this is not shown.",
+                    live.status().phase
+                );
                 return Err(Problem::new("The cluster is not connected", detail));
             }
             Ok(Progress::Waiting(live.status().describe()))

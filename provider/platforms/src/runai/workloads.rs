@@ -237,7 +237,11 @@ impl Runai {
                 leaving if leaving.iter().all(is_leaving) => Ok(Progress::Waiting(named(leaving))),
                 staying => Err(Problem::new(
                     format!("The {noun} {name:?} still has workloads"),
-                    format!("{}\n\nDelete them first, or apply `force_destroy = true` and destroy again.", named(staying)),
+                    format!(
+                        "{}\n\nDelete them first, or apply `force_destroy = true` and destroy \
+                        again.",
+                        named(staying)
+                    ),
                 )),
             }
         })

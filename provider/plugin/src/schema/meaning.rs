@@ -182,7 +182,10 @@ fn stored_differently(attribute: &Attribute, planned: &Data, result: &Data) -> P
     };
     Problem::new(
         "The server changed a declared value",
-        format!("{found} Every plan will show the difference until the configuration or the server's policy changes."),
+        format!(
+            "{found} Every plan will show the difference until the configuration or the \
+            server's policy changes."
+        ),
     )
     .at(AttributePath::new(name))
 }

@@ -195,7 +195,8 @@ impl provider_server::Provider for Server {
             } else {
                 cx.warn(Problem::new(
                     "Not refreshed",
-                    "The provider's settings are not known until apply, so this plan cannot see drift in this resource.",
+                    "The provider's settings are not known until apply, so this plan cannot see \
+                     drift in this resource.",
                 ));
                 (prior, wire::deferral(client))
             };

@@ -229,7 +229,8 @@ mod tests {
         assert_eq!(
             fleet.shortfalls(&require),
             [
-                "gpus: 10 of 11 cards are usable. Unhealthy, or on a node that is not ready or cordoned: 8 more.",
+                "gpus: 10 of 11 cards are usable. Unhealthy, or on a node that is not ready or \
+                 cordoned: 8 more.",
                 "gpus_by_model[\"H100\"]: 0 of 1 cards are usable. The cluster has NVIDIA-H100-80GB-HBM3, T4. \
                  Did you mean \"NVIDIA-H100-80GB-HBM3\"?",
                 "ready_nodes: 2 of 3 nodes are ready. Not ready, or cordoned: b, d.",

@@ -63,7 +63,8 @@ pub(super) fn validate(config: &Draft<Tier>) -> Result<()> {
             refuse(
                 limit,
                 format!(
-                    "`{limit}` is {most}, below `{request}`, which is {asked}. Raise it, or leave it out to make them equal."
+                    "`{limit}` is {most}, below `{request}`, which is {asked}. Raise it, or leave \
+                     it out to make them equal."
                 ),
             );
         }

@@ -151,7 +151,8 @@ impl Resource for HardwareTier {
         if domino.active_tier(&self.id, cx).await.is_ok_and(|live| live.is_none()) {
             return Ok(());
         }
-        let advice = "If it is a default or in use, move those to another tier first. To only hide it, set `visible = false`.";
+        let advice = "If it is a default or in use, move those to another tier first. To only \
+            hide it, set `visible = false`.";
         Err(refusal.note(advice).into())
     }
 

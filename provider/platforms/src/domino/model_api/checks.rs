@@ -8,7 +8,8 @@ use crate::domino::{Domino, environment, hardware_tier};
 pub async fn plan(plan: &mut Plan<ModelApi>, cx: &Context) {
     if let Some(status) = plan.prior().map(|prior| prior.status.clone()) {
         if replaces(plan, cx) {
-            let detail = "Domino cannot make this change in place. The new Model API has another `url` and other access tokens.";
+            let detail = "Domino cannot make this change in place. The new Model API has another \
+                `url` and other access tokens.";
             cx.warn(Problem::new("The Model API will be replaced", detail));
         } else if status.is_stopped() {
             plan.set_unknown(ModelApi::STATUS);

@@ -60,7 +60,8 @@ fn check_commit(commit: &str) -> Result<(), String> {
 impl Source {
     fn validate(config: &Draft<Self>) -> Result<()> {
         if config.is_null(Self::FILE) && config.is_null(Self::REGISTERED_MODEL_NAME) {
-            let detail = "Set `file` and `function`, or `registered_model_name` and `registered_model_version`.";
+            let detail = "Set `file` and `function`, or `registered_model_name` and \
+                `registered_model_version`.";
             return Err(Problem::new("Missing attribute", detail));
         }
         Ok(())

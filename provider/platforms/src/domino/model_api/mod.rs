@@ -146,7 +146,8 @@ impl Resource for ModelApi {
 
     fn validate(config: &Draft<Self>) -> Result<()> {
         if config.is_null(Self::HARDWARE_TIER_ID) && config.is_null(Self::RESOURCE_QUOTA_ID) {
-            let detail = "Set `hardware_tier_id`. Without it Domino picks a small tier, and not its default for Model APIs.";
+            let detail = "Set `hardware_tier_id`. Without it Domino picks a small tier, and not \
+                its default for Model APIs.";
             return Err(Problem::new("Missing attribute", detail));
         }
         Ok(())

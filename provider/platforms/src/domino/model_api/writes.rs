@@ -178,7 +178,8 @@ impl Change<'_> {
         }
         if !self.model.has_basic_routing() {
             let detail = format!(
-                "The Model API has advanced routing. Promote version {} in Domino to make it the production one.",
+                "The Model API has advanced routing. Promote version {} in Domino to make it the \
+                 production one.",
                 self.version.number
             );
             self.cx.warn(Problem::new("The new version is not promoted", detail));

@@ -51,7 +51,9 @@ fn check_token(token: &str) -> Result<(), String> {
         Err("This is the mask that Lepton's CLI prints in place of a token. Give the token itself."
             .to_owned())
     } else if token.is_empty() || token.contains(|c: char| c.is_whitespace() || c.is_control()) {
-        Err("A token cannot be empty, or hold a space or a line break. `trimspace` removes one that `file` left.".to_owned())
+        Err("A token cannot be empty, or hold a space or a line break. `trimspace` removes one \
+            that `file` left."
+            .to_owned())
     } else {
         Ok(())
     }
@@ -88,7 +90,8 @@ impl Access {
         if config.known(Self::ALLOW_UNAUTHENTICATED_ACCESS) == Some(true)
             && Self::has_tokens(config) == Some(true)
         {
-            let detail = "An endpoint that anyone may call has no tokens. Remove them, or remove `allow_unauthenticated_access`.";
+            let detail = "An endpoint that anyone may call has no tokens. Remove them, or remove \
+                `allow_unauthenticated_access`.";
             return Err(Problem::new("Conflicting attributes", detail)
                 .at(Self::ALLOW_UNAUTHENTICATED_ACCESS));
         }

@@ -196,7 +196,8 @@ impl<'a> Site<'a> {
             .find(|group| config.is_set(Spec::QUEUE) && !group.status.quota_enabled)
         {
             let detail = format!(
-                "The node group {:?} has no quotas, and so no queue. Remove `queue`, or enable quotas in Lepton's console.",
+                "The node group {:?} has no quotas, and so no queue. Remove `queue`, or enable \
+                 quotas in Lepton's console.",
                 group.metadata.name
             );
             problems.push(Problem::invalid(detail).at(Spec::QUEUE));

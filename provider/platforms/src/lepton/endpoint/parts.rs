@@ -200,7 +200,8 @@ fn check_priority(class: &str) -> Result<(), String> {
 pub fn check_mebibytes(text: &str) -> Result<(), String> {
     match text.parse::<Quantity>().map(Quantity::to_mib) {
         Ok(None | Some(0)) => Err(format!(
-            "Lepton counts this in whole mebibytes, and {text:?} is none. Give a size such as \"512Mi\" or \"16Gi\"."
+            "Lepton counts this in whole mebibytes, and {text:?} is none. Give a size such as \
+             \"512Mi\" or \"16Gi\"."
         )),
         // What is no quantity at all is refused by the attribute's type.
         _ => Ok(()),

@@ -35,11 +35,19 @@ pub fn validate(config: &Draft<Cluster>) -> Result<()> {
             .at(Cluster::AUTHORIZED_NCA_IDS)
     });
     let jwks = config.given(Cluster::JWKS).and_then(|jwks| {
-        let keys = jwks.0.get("keys").and_then(|keys| keys.as_array()).filter(|keys| !keys.is_empty());
+        let keys =
+            jwks.0.get("keys").and_then(|keys| keys.as_array()).filter(|keys| !keys.is_empty());
         let reason = match keys {
-            None => "A key set is an object with a list of `keys`, as `kubectl get --raw /openid/v1/jwks` prints it.",
-            Some(keys) if keys.iter().any(|key| key.get("d").is_some()) => "This holds a private key. Give only public keys.",
-            Some(_) if jwks.0.to_string().len() > LARGEST_JWKS => "NVCF accepts a key set of up to 64 KiB.",
+            None => {
+                "A key set is an object with a list of `keys`, as `kubectl get --raw \
+                /openid/v1/jwks` prints it."
+            }
+            Some(keys) if keys.iter().any(|key| key.get("d").is_some()) => {
+                "This holds a private key. Give only public keys."
+            }
+            Some(_) if jwks.0.to_string().len() > LARGEST_JWKS => {
+                "NVCF accepts a key set of up to 64 KiB."
+            }
             Some(_) => return None,
         };
         Some(Problem::invalid(reason).at(Cluster::JWKS))

@@ -168,7 +168,8 @@ impl Cluster {
             self.key_expires_at = None;
             cx.warn(Problem::new(
                 "The cluster has another key",
-                "Something else replaced it, so `service_key` is now null. Change `key_version` to issue a new one.",
+                "Something else replaced it, so `service_key` is now null. Change `key_version` \
+                 to issue a new one.",
             ));
         }
         let is_discovered = record.capabilities.remove(DISCOVERY);

@@ -60,7 +60,8 @@ pub async fn check(plan: &mut Plan<Function>, cx: &Context) {
 
 fn helm_is_unsupported(cluster: &str) -> Problem {
     let detail = format!(
-        "Run:ai schedules the cluster {cluster:?}, and does not support Helm functions. Use a `container_image`, or another cluster."
+        "Run:ai schedules the cluster {cluster:?}, and does not support Helm functions. Use a \
+         `container_image`, or another cluster."
     );
     Problem::new("A Helm function cannot run on Run:ai", detail).at(Template::HELM_CHART)
 }

@@ -30,7 +30,8 @@ fn helm_problems(config: &Draft<Function>) -> Vec<Problem> {
     if config.is_set(Template::HELM_CHART)
         && config.known(Template::CONTAINER_ENVIRONMENT).is_some_and(|it| !it.is_empty())
     {
-        let detail = "A Helm function has no container of its own. Pass values in a specification's `configuration`.";
+        let detail = "A Helm function has no container of its own. Pass values in a \
+            specification's `configuration`.";
         problems.push(Problem::invalid(detail).at(Template::CONTAINER_ENVIRONMENT));
     }
     let deployment =

@@ -50,7 +50,10 @@ pub fn require_values(wanted: &Secrets, held: &Secrets) -> Result<()> {
     let missing =
         wanted.iter().filter(|(name, secret)| lacks_value(secret) && !held.contains_key(*name));
     Problem::all(missing.map(|(name, _)| {
-        let detail = format!("NVCF cannot copy a secret to a new version. Give {name:?} a `value`, or a `value_wo` with `value_wo_version`.");
+        let detail = format!(
+            "NVCF cannot copy a secret to a new version. Give {name:?} a \
+            `value`, or a `value_wo` with `value_wo_version`."
+        );
         Problem::new("This secret has no value", detail).at(Function::SECRETS.key(name))
     }))
 }

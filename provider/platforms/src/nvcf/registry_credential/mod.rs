@@ -172,7 +172,8 @@ impl RegistryCredential {
 fn needs_password() -> Problem {
     Problem::new(
         "Missing attribute",
-        "NVCF stores the name, the user and the password as one secret. To change one, set `password` or `password_wo` too.",
+        "NVCF stores the name, the user and the password as one secret. To change one, set \
+         `password` or `password_wo` too.",
     )
 }
 
@@ -220,7 +221,8 @@ impl Resource for RegistryCredential {
         {
             plan.advise(Problem::new(
                 "This credential may be in use",
-                "The change replaces it, and NVCF refuses to delete a credential while any function uses its registry.",
+                "The change replaces it, and NVCF refuses to delete a credential while any \
+                 function uses its registry.",
             ));
         }
         Ok(())
@@ -255,7 +257,8 @@ impl Resource for RegistryCredential {
             None if cache::may_lack(&self.created_at) => {
                 cx.warn(Problem::new(
                     "Not refreshed",
-                    "NVCF did not find this credential, but it is so new that the answer may come from a cache. Plan again in a minute.",
+                    "NVCF did not find this credential, but it is so new that the answer may come \
+                     from a cache. Plan again in a minute.",
                 ));
                 Ok(Some(self))
             }
@@ -281,9 +284,12 @@ impl Resource for RegistryCredential {
 
     async fn delete(self, nvcf: &Nvcf, cx: &Context) -> Result<()> {
         match nvcf.api.delete([ROUTE, &self.id]).find::<Ignored>(cx).await {
-            Err(error) if error.is(400, "in use") => {
-                Err(error.note("Give each function on this registry a `depends_on`, so that it is destroyed first.").into())
-            }
+            Err(error) if error.is(400, "in use") => Err(error
+                .note(
+                    "Give each function on this registry a `depends_on`, so that it is \
+                    destroyed first.",
+                )
+                .into()),
             outcome => Ok(outcome.map(drop)?),
         }
     }

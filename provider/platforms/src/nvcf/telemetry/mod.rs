@@ -206,9 +206,12 @@ impl Resource for Telemetry {
 
     async fn delete(self, nvcf: &Nvcf, cx: &Context) -> Result<()> {
         match nvcf.api.delete([ROUTE, &self.id]).find::<Ignored>(cx).await {
-            Err(error) if error.is(400, "in use") => {
-                Err(error.note("To replace an endpoint that is in use, give it a new `name` and `create_before_destroy`.").into())
-            }
+            Err(error) if error.is(400, "in use") => Err(error
+                .note(
+                    "To replace an endpoint that is in use, give it a new `name` and \
+                    `create_before_destroy`.",
+                )
+                .into()),
             outcome => Ok(outcome.map(drop)?),
         }
     }

@@ -83,7 +83,8 @@ pub fn same_object(noun: &str, id: &str, is_same: bool) -> Result<()> {
     Err(Problem::new(
         "This may be another control plane",
         format!(
-            "The {noun} with the id {id} is not the one in state. Check `runai.url`. If the move is meant, use `state rm` and import."
+            "The {noun} with the id {id} is not the one in state. Check `runai.url`. If the move \
+             is meant, use `state rm` and import."
         ),
     ))
 }

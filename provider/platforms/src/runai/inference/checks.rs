@@ -24,7 +24,8 @@ pub fn replace_to_unset(plan: &mut Plan<Inference>, cx: &Context) {
     for (name, _) in removed.into_iter().filter(|(_, is_removed)| *is_removed) {
         plan.replace(AttributePath::new(name));
         let detail = format!(
-            "Run:ai can change `{name}` in place, but cannot unset it. To keep the workload running, give it a value."
+            "Run:ai can change `{name}` in place, but cannot unset it. To keep the workload \
+             running, give it a value."
         );
         cx.warn(Problem::new(format!("Removing `{name}` replaces the inference"), detail));
     }

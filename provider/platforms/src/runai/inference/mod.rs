@@ -206,7 +206,12 @@ impl Resource for Inference {
         })
         .await?;
 
-        let body = json!({ "name": self.name, "projectId": self.project_id, "clusterId": project.unit.cluster_id, "spec": self.spec.to_api() });
+        let body = json!({
+            "name": self.name,
+            "projectId": self.project_id,
+            "clusterId": project.unit.cluster_id,
+            "spec": self.spec.to_api(),
+        });
         let made = || async {
             let Some(workload) = existing().await? else { return Ok(None) };
             Ok(runai.find(&workload.id, cx).await?)

@@ -30,9 +30,16 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn validate(gpu: &Draft<Self>) -> Result<()> {
-        let fraction = gpu.given(Self::FRACTION).filter(|it| *it <= Decimal::from(0) || *it >= Decimal::from(1)).map(|it| {
-            Problem::invalid(format!("A fraction is between 0 and 1, and {it} is not. For whole cards, give only `count`.")).at(Self::FRACTION)
-        });
+        let fraction = gpu
+            .given(Self::FRACTION)
+            .filter(|it| *it <= Decimal::from(0) || *it >= Decimal::from(1))
+            .map(|it| {
+                Problem::invalid(format!(
+                    "A fraction is between 0 and 1, and {it} is not. For whole \
+                cards, give only `count`."
+                ))
+                .at(Self::FRACTION)
+            });
         let memory = match gpu.given(Self::MEMORY) {
             Some(memory) if *memory < Quantity::whole(1_000_000) => {
                 Some(format!("{memory} bytes is too little. Give a unit, as in \"10Gi\"."))
@@ -159,7 +166,8 @@ impl Autoscaling {
             Problem::new("Missing attribute", detail).at(Self::MAX_REPLICAS)
         } else if let Some(metric) = stays_up.filter(|_| min == 0) {
             let detail = format!(
-                "{metric:?} cannot scale to zero. Use \"throughput\" or \"concurrency\", or raise `min_replicas`."
+                "{metric:?} cannot scale to zero. Use \"throughput\" or \"concurrency\", or raise \
+                 `min_replicas`."
             );
             Problem::invalid(detail).at(Self::METRIC)
         } else if min > 0 && scaling.is_set(Self::SCALE_TO_ZERO_RETENTION) {

@@ -21,7 +21,13 @@ impl Spec {
             (&self.serving_port, self.autoscaling.clone().unwrap_or_else(Autoscaling::single));
         let has_timeouts = self.initialization_timeout.or(self.request_timeout).is_some();
         let claims = self.volumes.iter().map(|(name, volume)| {
-            json!({ "name": name, "existingPvc": true, "claimName": volume.claim, "path": volume.mount_path, "readOnly": volume.read_only })
+            json!({
+                "name": name,
+                "existingPvc": true,
+                "claimName": volume.claim,
+                "path": volume.mount_path,
+                "readOnly": volume.read_only,
+            })
         });
         without_nulls(json!({
             "image": self.image,

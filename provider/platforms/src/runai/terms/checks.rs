@@ -50,8 +50,15 @@ impl Terms {
         let looser = own.into_iter().zip(theirs).filter_map(|((field, own), (_, theirs))| {
             let (own, theirs) = own.zip(theirs).filter(|(own, theirs)| own > theirs)?;
             let (own, theirs) = (format_duration(own), format_duration(theirs));
-            let detail = format!("{} is {own}, and the department {department:?} allows {theirs}. Lower it to that, or raise the department's.", field.name());
-            Some(Problem::new("A project cannot loosen its department's rule", detail).at(Self::SCHEDULING_RULES.child(field)))
+            let detail = format!(
+                "{} is {own}, and the department {department:?} allows {theirs}. \
+                Lower it to that, or raise the department's.",
+                field.name()
+            );
+            Some(
+                Problem::new("A project cannot loosen its department's rule", detail)
+                    .at(Self::SCHEDULING_RULES.child(field)),
+            )
         });
         looser.collect()
     }

@@ -111,7 +111,10 @@ impl PoolQuota {
         let Some(quota) = config.whole() else { return Ok(()) };
         Problem::all(quota.limit.iter().filter_map(|(kind, limit)| {
             let deserved = quota.deserved(kind).amount().filter(|deserved| *deserved > limit.0)?;
-            let detail = format!("limit.{kind} is {limit}, below the {deserved} of deserved.{kind}. Raise the limit, or lower what is deserved.");
+            let detail = format!(
+                "limit.{kind} is {limit}, below the {deserved} of \
+                deserved.{kind}. Raise the limit, or lower what is deserved."
+            );
             Some(Problem::new("The limit is below the guarantee", detail).at(Self::LIMIT.key(kind)))
         }))
     }
