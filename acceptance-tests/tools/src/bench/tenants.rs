@@ -12,7 +12,7 @@ use super::measure::Measure;
 const PEER: &str = "hashicorp/kubernetes";
 const PEER_VERSION: &str = "3.1.0";
 
-/// The CLI writes its whole state after every change, so an apply's time grows with the square of its size.
+/// The CLI writes its whole state after every change, so small states fill a cluster faster.
 const PIECE: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
