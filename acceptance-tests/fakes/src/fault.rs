@@ -1,4 +1,5 @@
 use std::io;
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
@@ -23,9 +24,16 @@ pub struct Fault {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Effect {
-    Reply { status: StatusCode, headers: HeaderMap, body: Value },
+    Reply {
+        status: StatusCode,
+        headers: HeaderMap,
+        body: Value,
+    },
     LoseRequest,
     LoseReply,
+    /// The fake carries the request out, and a gateway answers 504.
+    TimeOut,
+    Stall(Duration),
 }
 
 impl Fault {

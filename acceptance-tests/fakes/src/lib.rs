@@ -15,9 +15,11 @@ pub mod lepton;
 pub mod nvcf;
 pub mod runai;
 mod server;
+mod weather;
 
 pub use exchange::Exchange;
 pub use fault::Fault;
+pub use gpufleet_weather::{Hazard, Mishap, Weather};
 pub use server::Server;
 
 /// A random UUID.

@@ -4,14 +4,16 @@ use std::sync::{Arc, Mutex};
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::{Query, Request, State};
+use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn_with_state};
-use axum::response::Response;
+use axum::response::{Html, IntoResponse, Response};
+use gpufleet_weather::{GATEWAY_PAGE, Mishap, Sky, Weather};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
 use crate::exchange::body_value;
 use crate::fault::{Effect, broken_connection, injected_reply};
-use crate::{Exchange, Fault};
+use crate::{Exchange, Fault, weather};
 
 /// Serves a router on a free loopback port, on a thread of its own, until it is dropped.
 pub struct Server {
@@ -24,6 +26,7 @@ pub struct Server {
 struct Record {
     log: Vec<Exchange>,
     faults: Vec<Fault>,
+    sky: Sky,
 }
 
 impl Server {
@@ -78,6 +81,20 @@ impl Server {
         self.record.lock().unwrap().faults.clear();
     }
 
+    /// Makes requests fail at random. An injected fault comes first.
+    pub fn set_weather(&self, weather: Weather) {
+        self.record.lock().unwrap().sky.set(weather);
+    }
+
+    pub fn clear_weather(&self) {
+        self.record.lock().unwrap().sky.clear();
+    }
+
+    /// What all weather so far has done, in order.
+    pub fn mishaps(&self) -> Vec<Mishap> {
+        self.record.lock().unwrap().sky.mishaps().to_vec()
+    }
+
     /// Proves that the injected faults did happen, so that a mistyped path cannot pass a test.
     #[track_caller]
     pub fn assert_faults_happened(&self) {
@@ -89,7 +106,9 @@ impl Server {
 
 impl Record {
     fn take_effect(&mut self, request: &Exchange) -> Option<Effect> {
-        let fault = self.faults.iter_mut().find(|fault| fault.applies_to(request))?;
+        let Some(fault) = self.faults.iter_mut().find(|fault| fault.applies_to(request)) else {
+            return weather::effect(&mut self.sky, request);
+        };
         fault.times -= 1;
         Some(fault.effect.clone())
     }
@@ -117,11 +136,13 @@ async fn observe(
     };
 
     let effect = record.lock().unwrap().take_effect(&exchange);
-    let is_lost = matches!(effect, Some(Effect::LoseRequest | Effect::LoseReply));
-    let response = match effect {
+    if let Some(Effect::Stall(delay)) = effect {
+        tokio::time::sleep(delay).await;
+    }
+    let response = match effect.clone() {
         Some(Effect::Reply { status, headers, body }) => injected_reply(status, headers, body),
         Some(Effect::LoseRequest) => Response::default(),
-        Some(Effect::LoseReply) | None => {
+        Some(Effect::LoseReply | Effect::TimeOut | Effect::Stall(_)) | None => {
             exchange.injected = false;
             next.run(Request::from_parts(head, body.into())).await
         }
@@ -131,5 +152,9 @@ async fn observe(
     let reply = to_bytes(reply, usize::MAX).await.unwrap_or_default();
     (exchange.status, exchange.reply) = (head.status.as_u16(), body_value(&reply));
     record.lock().unwrap().log.push(exchange);
-    if is_lost { broken_connection() } else { Response::from_parts(head, Body::from(reply)) }
+    match effect {
+        Some(Effect::LoseRequest | Effect::LoseReply) => broken_connection(),
+        Some(Effect::TimeOut) => (StatusCode::GATEWAY_TIMEOUT, Html(GATEWAY_PAGE)).into_response(),
+        _ => Response::from_parts(head, Body::from(reply)),
+    }
 }

@@ -28,9 +28,11 @@ mod schedulers;
 mod stand_ins;
 mod testing;
 mod tls;
+mod weather;
 
 pub use api::{Api, Reply};
 pub use connection::{Connection, User};
+pub use gpufleet_weather::{Hazard, Mishap, Weather};
 pub use node::Node;
 pub use paths::{repository_root, tool, upstream};
 pub use proxy::{Answer, Proxy, Request};

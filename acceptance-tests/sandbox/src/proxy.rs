@@ -1,18 +1,20 @@
 //! A proxy in front of the API server that records, delays and intercepts requests.
 
-use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use std::{fmt, io};
 
 use anyhow::{Result, bail};
 use axum::body::{Body, to_bytes};
+use futures::{StreamExt, stream};
+use gpufleet_weather::{GATEWAY_PAGE, Mishap, Sky, Weather};
 use hyper::Response;
 use hyper::body::Incoming;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
 use serde_json::{Value, json};
 
 use crate::tls::{Authority, Server};
-use crate::{Api, Connection};
+use crate::{Api, Connection, weather};
 
 /// A request as the proxy received it.
 #[derive(Clone, Debug)]
@@ -59,6 +61,9 @@ impl fmt::Display for Request {
 #[derive(Clone, Debug)]
 pub enum Answer {
     Forward,
+    ForwardAfter(Duration),
+    /// Passes on the reply for this long, then closes the connection: a watch is cut.
+    ForwardFor(Duration),
     /// Answers without asking the API server.
     Reply {
         status: u16,
@@ -69,6 +74,10 @@ pub enum Answer {
     Drop,
     /// Lets the API server act, then closes the connection in place of its reply.
     ForwardThenDrop,
+    /// Lets the API server act, then answers as a gateway that has timed out.
+    ForwardThenTimeOut,
+    /// Lets the API server act, and never answers.
+    ForwardThenHang,
     /// Never answers.
     Hang,
 }
@@ -80,6 +89,11 @@ impl Answer {
 
     pub fn text(status: u16, body: &str) -> Self {
         Self::Reply { status, headers: Vec::new(), body: body.to_owned() }
+    }
+
+    /// A web page from something in front of the API server.
+    pub fn gateway_page(status: u16) -> Self {
+        Self::text(status, GATEWAY_PAGE).header(CONTENT_TYPE.as_str(), "text/html")
     }
 
     /// A refusal in the API server's own form, with a `reason` such as `Forbidden`.
@@ -106,6 +120,7 @@ struct Shared {
     requests: Vec<Request>,
     latency: Duration,
     interceptor: Option<Interceptor>,
+    sky: Sky,
 }
 
 /// Passes on the client's token, so the client's own rights apply. Dropping it closes its port.
@@ -147,6 +162,20 @@ impl Proxy {
     /// Delays each request.
     pub fn set_latency(&self, latency: Duration) {
         self.shared.lock().unwrap().latency = latency;
+    }
+
+    /// Makes requests fail at random. It meets those that the closure of `intercept` forwards.
+    pub fn set_weather(&self, weather: Weather) {
+        self.shared.lock().unwrap().sky.set(weather);
+    }
+
+    pub fn clear_weather(&self) {
+        self.shared.lock().unwrap().sky.clear();
+    }
+
+    /// What all weather so far has done, in order.
+    pub fn mishaps(&self) -> Vec<Mishap> {
+        self.shared.lock().unwrap().sky.mishaps().to_vec()
     }
 
     /// Decides each later request, in place of any earlier closure. It may block, and may use the sandbox.
@@ -202,14 +231,38 @@ async fn handle(
         tokio::time::sleep(latency).await;
     }
     let answer = match interceptor {
-        Some(decide) => tokio::task::spawn_blocking(move || decide(&request)).await?,
+        Some(decide) => {
+            let request = request.clone();
+            tokio::task::spawn_blocking(move || decide(&request)).await?
+        }
         None => Answer::Forward,
+    };
+    let answer = match answer {
+        Answer::Forward => weather::answer(&mut shared.lock().unwrap().sky, &request),
+        chosen => chosen,
     };
 
     head.headers.remove(HOST);
-    let forward = api.forward(hyper::Request::from_parts(head, body));
+    let forward =
+        async { Ok(api.forward(hyper::Request::from_parts(head, body)).await?.map(Body::new)) };
+    carry_out(answer, forward).await
+}
+
+async fn carry_out(
+    answer: Answer,
+    forward: impl Future<Output = Result<Response<Body>>>,
+) -> Result<Response<Body>> {
     match answer {
-        Answer::Forward => Ok(forward.await?.map(Body::new)),
+        Answer::Forward => forward.await,
+        Answer::ForwardAfter(delay) => {
+            tokio::time::sleep(delay).await;
+            forward.await
+        }
+        Answer::ForwardFor(time) => Ok(forward.await?.map(|body| {
+            let passed = body.into_data_stream().take_until(tokio::time::sleep(time));
+            let cut = stream::iter([Err(axum::Error::new(io::Error::other("cut on request")))]);
+            Body::from_stream(passed.chain(cut))
+        })),
         Answer::Reply { status, headers, body } => {
             let response = Response::builder().status(status);
             Ok(headers
@@ -221,6 +274,14 @@ async fn handle(
         Answer::ForwardThenDrop => {
             forward.await?;
             bail!("dropped on request")
+        }
+        Answer::ForwardThenTimeOut => {
+            forward.await?;
+            Ok(Response::builder().status(504).body(GATEWAY_PAGE.into())?)
+        }
+        Answer::ForwardThenHang => {
+            forward.await?;
+            std::future::pending().await
         }
         Answer::Hang => std::future::pending().await,
     }

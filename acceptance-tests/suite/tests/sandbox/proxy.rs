@@ -1,6 +1,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use gpufleet_sandbox::{Answer, Api, Request, Sandbox, unique};
+use gpufleet_sandbox::{Answer, Api, Hazard, Request, Sandbox, Weather, unique};
 use serde_json::{Value, json};
 
 #[test]
@@ -59,4 +59,22 @@ fn the_proxy_streams_watches() {
         "--for=jsonpath={.data.seen}=yes",
         "--timeout=3m",
     ]);
+}
+
+#[test]
+fn weather_strikes_only_where_it_can_and_until_it_clears() {
+    let proxy = Sandbox::shared().proxy();
+    let api = Api::new(proxy.connection());
+    let status = |path: &str| api.request("GET", path, Value::Null).status;
+
+    proxy.set_weather(Weather::new(1).one_in(1).only(&[Hazard::CutWatch, Hazard::WebhookNotReady]));
+    assert_eq!(status("/version"), 200);
+    assert!(catch_unwind(AssertUnwindSafe(|| status("/api/v1/nodes?watch=true"))).is_err());
+    proxy.set_weather(Weather::new(1).one_in(1).only(&[Hazard::Throttling]));
+    assert_eq!(status("/version"), 429);
+    proxy.clear_weather();
+    assert_eq!(status("/version"), 200);
+
+    let mishaps: Vec<_> = proxy.mishaps().iter().map(ToString::to_string).collect();
+    assert_eq!(mishaps, ["CutWatch: GET /api/v1/nodes", "Throttling: GET /version"]);
 }
