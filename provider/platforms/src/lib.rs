@@ -2,9 +2,12 @@
 
 mod domino;
 pub mod http;
+mod json;
 mod lepton;
+mod names;
 mod nvcf;
 mod runai;
+mod seconds;
 pub mod secret;
 
 use gpufleet_plugin::Provider;

@@ -83,19 +83,19 @@ fn what_the_workspace_lacks_shows_in_the_plan_and_stops_apply_before_any_write()
         (
             r#"node_groups = ["h10"]"#,
             "node_groups",
-            r#"not one of "h100", "a10". Did you mean "h100"?"#,
+            r#"Did you mean "h100"? They can see "h100", "a10"."#,
         ),
         (
             r#"resource_shape = "gpu.a10""#,
             "resource_shape",
-            r#"not one of "cpu.small", "gpu.8xh100-sxm", "gpu.h100-sxm"."#,
+            r#"can see "cpu.small", "gpu.8xh100-sxm", "gpu.h100-sxm"."#,
         ),
         (
             r#"resource_shape = "gpu.4xh100-batch""#,
             "resource_shape",
-            "\"gpu.4xh100-batch\" is not one of",
+            "no shape \"gpu.4xh100-batch\"",
         ),
-        (r#"nodes = ["node-a1"]"#, "nodes", r#"not one of "node-h1", "node-h2""#),
+        (r#"nodes = ["node-a1"]"#, "nodes", r#"can see "node-h1", "node-h2""#),
         (
             "node_groups = [\"h100\", \"a10\"]\nqueue = { priority_class = \"mid-4000\" }",
             "queue",
@@ -135,7 +135,7 @@ fn a_plan_warns_of_too_few_gpus_and_of_a_secret_that_nothing_creates() {
     let settings = "resource_shape = \"gpu.8xh100-sxm\"\nreplicas = 3\nsecret_env = { A = gpufleet_lepton_secret.s.name, B = \"absent\" }";
     let plan = stack.plan(endpoint(settings) + secret);
     plan.assert_warning("3 replicas x 8 GPUs, and their usable nodes would hold 2")
-        .assert_warning("\"absent\" was not found");
+        .assert_warning("no secret \"absent\"");
     assert_eq!(plan.diagnostics().warnings().len(), 2);
 }
 
@@ -143,14 +143,14 @@ fn a_plan_warns_of_too_few_gpus_and_of_a_secret_that_nothing_creates() {
 fn a_name_that_two_node_groups_share_is_refused_and_an_id_tells_them_apart() {
     let (fake, stack) = start(Family::Endpoints, Quirks::default());
     fake.workspace().group("a10-cd34").json["metadata"]["name"] = "h100".into();
-    stack.apply_error(endpoint("")).assert_error_at("node_groups", "h100-ab12, a10-cd34");
+    stack.apply_error(endpoint("")).assert_error_at("node_groups", r#""h100-ab12", "a10-cd34""#);
     stack.apply(endpoint(r#"node_groups = ["h100-ab12"]"#));
 
     // A shape that is withdrawn bars no other change.
     fake.workspace().group("h100-ab12").shapes.truncate(1);
     stack
         .apply_only(endpoint("node_groups = [\"h100-ab12\"]\nreplicas = 2"))
-        .assert_warning("Unknown shape");
+        .assert_warning("No such shape");
 
     // A group that has gone must not stand in the way of a destroy.
     fake.workspace().groups.clear();
@@ -167,7 +167,7 @@ fn a_taken_name_points_to_import_and_a_dev_pod_is_no_endpoint() {
     let errors = stack.apply_error(endpoint("") + &named_endpoint("pod", ""));
     errors.assert_error_at("name", "id = \"e\"");
     errors.assert_error_at("name", "A dev pod has this name");
-    stack.import_error(endpoint(""), ENDPOINT, "pod").assert_error("\"pod\" is not one of \"e\".");
+    stack.import_error(endpoint(""), ENDPOINT, "pod").assert_error("They can see \"e\".");
     stack.import_error(endpoint(""), ENDPOINT, "a/b").assert_error("Expected NAME");
     assert_eq!(writes(&fake), 0);
 }

@@ -89,7 +89,7 @@ fn an_unmet_expectation_names_each_machine_that_falls_short() {
     errors.assert_error_at("expect", "InfiniBand is not enabled");
     errors.assert_error("Timed out after 1s").assert_mentions("1 of the 5 expected nodes");
     errors.assert_error_at("name", "Did you mean \"h100\"?");
-    errors.assert_error_at("node_group", r#""b200" is not one of "h100", "a10""#);
+    errors.assert_error_at("node_group", r#"They can see "h100", "a10""#);
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn only_an_imported_secret_that_stays_as_it_is_needs_no_value() {
         .push(json!({ "name": "s", "value": "theirs", "visibility": "private" }));
     stack.assert_generates_config(SECRET, "s");
     stack.import_error(secret(r#"tags = ["new"]"#), SECRET, "s").assert_error("takes its value");
-    stack.import_error(secret(""), SECRET, "t").assert_error("\"t\" is not one of \"s\"");
+    stack.import_error(secret(""), SECRET, "t").assert_error("They can see \"s\"");
 }
 
 #[test]

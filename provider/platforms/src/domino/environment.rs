@@ -2,8 +2,9 @@
 
 use gpufleet_plugin::{Attributes, Context, DataSource, Draft, Problem, Result};
 
-use super::problems::{check_id, listing, no_such};
+use super::ids::check_id;
 use super::{Domino, api};
+use crate::names::{listing, no_such};
 
 /// Finds a Domino compute environment, which a Model API is built on, by its name or its id.
 #[derive(Clone, Attributes)]

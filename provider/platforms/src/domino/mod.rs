@@ -3,8 +3,8 @@
 mod api;
 mod environment;
 mod hardware_tier;
+mod ids;
 mod model_api;
-mod problems;
 mod project;
 mod service;
 mod setting;

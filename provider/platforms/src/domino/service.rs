@@ -79,8 +79,6 @@ impl Service for Domino {
     }
 }
 
-impl Domino {}
-
 /// Any route may answer in any of three forms.
 fn message(refusal: &Refusal) -> Option<String> {
     let Some(errors) = refusal.json["errors"].as_array() else {

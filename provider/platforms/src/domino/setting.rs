@@ -4,8 +4,8 @@ use gpufleet_plugin::{
     Attributes, Context, Draft, Problem, Resource, Result, Secret, split_import_id,
 };
 
-use super::problems::check_word;
 use super::{Domino, api};
+use crate::names::check_word;
 use crate::secret::SecretInput;
 
 const WORKER_COUNT: &str = "com.cerebro.domino.modelmanager.uWsgi.workerCount";

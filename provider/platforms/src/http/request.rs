@@ -56,13 +56,6 @@ impl<'a> Request<'a> {
         }
     }
 
-    pub fn form(self, pairs: &[(&str, &str)]) -> Self {
-        let text =
-            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-        let body = Body { content_type: "application/x-www-form-urlencoded", bytes: text.into() };
-        Self { body: Ok(Some(body)), ..self }
-    }
-
     /// Says whether sending it twice is the same as sending it once. GET, PUT and DELETE are taken to be.
     pub fn repeatable(self, is_repeatable: bool) -> Self {
         Self { is_repeatable, ..self }

@@ -1,17 +1,11 @@
 //! What Lepton says of its hardware. Nearly every field is optional, and may be null.
 
-use gpufleet_plugin::{Context, Problem, Result};
-use serde::{Deserialize, Deserializer};
+use gpufleet_plugin::{Context, Result};
+use serde::Deserialize;
 
 use super::Lepton;
-use super::terms::unknown;
-
-/// Reads null as the type's default.
-pub fn or_default<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<T, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
-}
+use crate::json::{first_given, or_default};
+use crate::names::only_one;
 
 /// Declares replies in which a field that is missing or null has its default.
 macro_rules! lenient {
@@ -124,11 +118,6 @@ lenient! {
     }
 }
 
-/// The first of these that is not empty.
-pub fn first_given<const N: usize>(texts: [&str; N]) -> Option<String> {
-    texts.into_iter().find(|text| !text.is_empty()).map(str::to_owned)
-}
-
 impl Group {
     pub fn is_called(&self, name_or_id: &str) -> bool {
         self.metadata.name == name_or_id || self.metadata.id == name_or_id
@@ -166,22 +155,8 @@ impl Groups {
 
     /// Workspaces share groups, so two may have one name. An id then tells them apart.
     pub fn find(&self, name_or_id: &str) -> Result<&Group> {
-        let found: Vec<_> = self.0.iter().filter(|group| group.is_called(name_or_id)).collect();
-        match (self.with_id(name_or_id), found.as_slice()) {
-            (Some(group), _) | (None, &[group]) => Ok(group),
-            (None, []) => {
-                let names: Vec<_> = self.0.iter().map(|group| &group.metadata.name).collect();
-                Err(unknown("node group", name_or_id, &names)
-                    .note("Node groups are created in Lepton's console."))
-            }
-            (None, several) => {
-                let ids: Vec<_> = several.iter().map(|group| group.metadata.id.as_str()).collect();
-                Err(Problem::new(
-                    format!("Several node groups are called {name_or_id:?}"),
-                    format!("Give one of their ids in place of the name: {}.", ids.join(", ")),
-                ))
-            }
-        }
+        only_one("node group", name_or_id, &self.0, |it| (&it.metadata.id, &it.metadata.name))
+            .map_err(|problem| problem.note("Node groups are made and named in Lepton's console."))
     }
 
     /// The group's name, or its id if it is gone or the name would not find it.

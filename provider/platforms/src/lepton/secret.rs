@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Lepton;
-use super::api::or_default;
-use super::terms::{Visibility, check_name, check_not_reserved, unknown};
+use super::terms::{Visibility, check_not_reserved};
 use crate::http::{Ignored, OnRepeat};
+use crate::json::or_default;
+use crate::names::{check_word, no_such};
 use crate::secret::{SecretInput, require_on_create};
 
 const PATH: &str = "usersecrets";
@@ -23,7 +24,7 @@ const PATH: &str = "usersecrets";
 #[derive(Clone, Attributes)]
 pub struct WorkspaceSecret {
     /// The secret's name.
-    #[attribute(forces_replacement, check = check_name, check = check_not_reserved)]
+    #[attribute(forces_replacement, check = check_word, check = check_not_reserved)]
     name: String,
     /// The value, which is stored in state.
     #[attribute(non_empty, conflicts_with = Self::VALUE_WO)]
@@ -188,7 +189,7 @@ impl Resource for WorkspaceSecret {
             return Err(shared_name(name, &namesakes));
         }
         let others: Vec<_> = others.iter().map(|entry| &entry.name).collect();
-        Self::imported(namesakes.pop().ok_or_else(|| unknown("secret", name, &others))?)
+        Self::imported(namesakes.pop().ok_or_else(|| no_such("secret", name, &others))?)
     }
 }
 

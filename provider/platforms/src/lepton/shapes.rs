@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use gpufleet_plugin::{Attributes, Choice, Context, DataSource, Decimal, Result};
 
-use super::Lepton;
-use super::api::{self, first_given};
+use super::{Lepton, api};
+use crate::json::first_given;
 
 /// The resource shapes that a DGX Cloud Lepton workspace offers. A shape is the size of one replica.
 #[derive(Clone, Attributes)]

@@ -60,52 +60,11 @@ fn decode<T: DeserializeOwned>(json: &Value) -> Result<T> {
     })
 }
 
-/// Lays `changes` over `target`, object by object. Null removes a field.
-pub fn merge(target: &mut Value, changes: Value) {
-    let Value::Object(changes) = changes else {
-        *target = changes;
-        return;
-    };
-    let mut fields = match target.take() {
-        Value::Object(fields) => fields,
-        _ => serde_json::Map::new(),
-    };
-    for (name, change) in changes {
-        if change.is_null() {
-            fields.remove(&name);
-        } else {
-            merge(fields.entry(name).or_insert(Value::Null), change);
-        }
-    }
-    *target = fields.into();
-}
-
-/// Leaves out what is not set, since most optional fields are not nullable.
-pub fn without_nulls(body: Value) -> Value {
-    let mut set = Value::Null;
-    merge(&mut set, body);
-    set
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn a_merge_keeps_what_it_does_not_name() {
-        let mut tier =
-            json!({ "new": 1, "flags": { "a": true, "b": true }, "most": 3, "list": [1] });
-        merge(
-            &mut tier,
-            json!({ "flags": { "a": false }, "most": null, "list": [], "gpu": { "x": null } }),
-        );
-        assert_eq!(
-            tier,
-            json!({ "new": 1, "flags": { "a": false, "b": true }, "list": [], "gpu": {} })
-        );
-    }
 
     #[test]
     fn a_short_page_ends_a_list_only_at_its_total() {

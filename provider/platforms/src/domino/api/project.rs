@@ -4,8 +4,9 @@ use gpufleet_plugin::{Context, Problem, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Domino, without_nulls};
+use super::Domino;
 use crate::http::{Error, Ignored, OnRepeat};
+use crate::json::without_nulls;
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]

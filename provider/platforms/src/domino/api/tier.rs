@@ -7,8 +7,9 @@ use gpufleet_rules::Quantity;
 use serde::{Deserialize, Serialize, de};
 use serde_json::{Number, Value};
 
-use super::{Domino, merge, without_nulls};
+use super::Domino;
 use crate::http::{Error, Ignored, OnRepeat};
+use crate::json::{merge, without_nulls};
 
 const TIERS: [&str; 4] = ["api", "hardwaretiers", "v1", "hardwaretiers"];
 

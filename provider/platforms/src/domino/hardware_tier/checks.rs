@@ -5,7 +5,7 @@ use gpufleet_rules::{Quantity, names};
 
 use super::{Amount, HardwareTier as Tier};
 use crate::domino::Domino;
-use crate::domino::problems::{listing, no_such};
+use crate::names::{listing, no_such};
 
 const REQUESTS_AND_LIMITS: [(Field<Amount>, Field<Option<Amount>>); 2] =
     [(Tier::CORES, Tier::CORES_LIMIT), (Tier::MEMORY, Tier::MEMORY_LIMIT)];

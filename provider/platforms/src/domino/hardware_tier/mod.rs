@@ -16,7 +16,7 @@ pub use checks::{is_for_model_apis, missing};
 pub use data_source::HardwareTiers;
 
 use super::Domino;
-use super::problems::{check_word, no_such};
+use crate::names::{check_word, gone, no_such};
 
 type Amount = Parsed<Quantity>;
 
@@ -134,11 +134,8 @@ impl Resource for HardwareTier {
     }
 
     async fn update(self, _: Self, domino: &Domino, cx: &Context) -> Result<Self> {
-        let Some(live) = domino.active_tier(&self.id, cx).await? else {
-            let detail =
-                format!("The tier {:?} was archived after the plan was made. Plan again.", self.id);
-            return Err(Problem::new("The hardware tier is gone", detail));
-        };
+        let live = domino.active_tier(&self.id, cx).await?;
+        let live = live.ok_or_else(|| gone("hardware tier", &self.id))?;
         let changes = self.changes_to(&live.fields);
         let state = self.with(domino.change_tier(live, changes, cx).await?.fields);
         checks::warn_of_other_defaults(&state, domino, cx).await;

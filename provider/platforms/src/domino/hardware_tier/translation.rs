@@ -7,7 +7,8 @@ use gpufleet_rules::Quantity;
 use serde_json::{Value, json};
 
 use super::{Amount, HardwareTier};
-use crate::domino::api::{Information, TierFields, merge};
+use crate::domino::api::{Information, TierFields};
+use crate::json::merge;
 
 impl HardwareTier {
     /// Every field that has an attribute, with null for what is not set. Limits are always written out.

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use gpufleet_plugin::{Attributes, Draft, Problem, Result};
 use serde_json::{Value, json};
 
-use crate::domino::api::{self, without_nulls};
-use crate::domino::problems::{check_id, is_hex};
+use crate::domino::api;
+use crate::domino::ids::{check_id, is_hex};
+use crate::json::without_nulls;
 
 #[derive(Clone, PartialEq, Attributes)]
 pub struct Code {

@@ -17,8 +17,9 @@ use serde::{Deserialize, Serialize};
 
 use self::code::Code;
 use self::status::Status;
-use super::problems::{check_id, check_word, no_such};
+use super::ids::check_id;
 use super::{Domino, api};
+use crate::names::{check_word, no_such_id};
 
 /// A Domino Model API, which newer releases call an endpoint.
 ///
@@ -182,7 +183,7 @@ impl Resource for ModelApi {
 
     async fn import(id: &str, domino: &Domino, cx: &Context) -> Result<Self> {
         check_id(id).map_err(|reason| Problem::new("Invalid import id", reason))?;
-        let model = domino.model(id, cx).await?.ok_or_else(|| no_such("Model API", id, &[]))?;
+        let model = domino.model(id, cx).await?.ok_or_else(|| no_such_id("Model API", id))?;
         cx.set_private(&Private { variables_are_unread: true })?;
         Self::imported(model, domino, cx).await
     }

@@ -8,6 +8,7 @@ use super::status::{Status, is_deployed};
 use crate::domino::Domino;
 use crate::domino::api::{Log, Model, Version};
 use crate::http::{Error, tidy};
+use crate::names::gone;
 
 /// What uWSGI prints when a synchronous Python model has loaded, and when it could not.
 const LOADED: &str = "WSGI app 0 (mountpoint='') ready";
@@ -37,9 +38,8 @@ impl Rollout<'_> {
         let steady = AtomicU32::new(0);
         cx.wait(&self.what(), || async {
             let version = domino.version(&model.id, &version.id, cx).await?;
-            let gone =
-                || Problem::new("The Model API is gone", "It was archived while it was starting.");
-            let status = from.next(&domino.model(&model.id, cx).await?.ok_or_else(gone)?, &version);
+            let live = domino.model(&model.id, cx).await?;
+            let status = from.next(&live.ok_or_else(|| gone("Model API", &model.name))?, &version);
             if status.has_failed() {
                 return Err(self.failure().await);
             }

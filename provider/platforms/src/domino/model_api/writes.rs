@@ -7,8 +7,10 @@ use super::rollout::Rollout;
 use super::status::Status;
 use super::{ModelApi, Private, checks};
 use crate::domino::Domino;
-use crate::domino::api::{Model, Version, without_nulls};
+use crate::domino::api::{Model, Version};
 use crate::http::OnRepeat;
+use crate::json::without_nulls;
+use crate::names::gone;
 
 pub async fn create(wanted: ModelApi, domino: &Domino, cx: &Context) -> Result<ModelApi> {
     Problem::all(
@@ -69,13 +71,7 @@ pub async fn update(
         .as_deref()
         .filter(|_| wanted.hardware_tier_id != prior.hardware_tier_id);
     Problem::all(checks::missing(environment, tier, domino, cx).await)?;
-    let gone = || {
-        Problem::new(
-            "The Model API is gone",
-            "It was archived after the plan was made. Plan again.",
-        )
-    };
-    let model = domino.model(&prior.id, cx).await?.ok_or_else(gone)?;
+    let model = domino.model(&prior.id, cx).await?.ok_or_else(|| gone("Model API", &prior.name))?;
     let (version, status) = prior.current(&model, domino, cx).await?;
     if !wanted.environment_variables.is_empty() || !wanted.environment_variables_wo.is_empty() {
         cx.set_private(&Private::default())?;

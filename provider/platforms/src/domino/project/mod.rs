@@ -10,8 +10,9 @@ use gpufleet_plugin::{
 };
 use serde_json::json;
 
-use super::problems::{check_id, check_word, no_such};
+use super::ids::check_id;
 use super::{Domino, api, environment, hardware_tier};
+use crate::names::{check_word, gone, no_such, no_such_id};
 
 /// A Domino project. It has no quota: what its work may use is set by hardware tiers.
 ///
@@ -225,12 +226,7 @@ impl Resource for Project {
         if self.defaults() != prior.defaults() {
             Problem::all(Self::missing_defaults(self.defaults(), domino, cx).await)?;
         }
-        let gone = || {
-            Problem::new(
-                "The project is gone",
-                "It was archived after the plan was made. Plan again.",
-            )
-        };
+        let gone = || gone("project", &prior.name);
         let live = prior.find(domino, cx).await?.ok_or_else(gone)?;
         self.write(&live, &prior.collaborators, domino, cx).await?;
         self.note_listing(domino, cx).await?;
@@ -254,7 +250,7 @@ impl Resource for Project {
 
     async fn import(id: &str, domino: &Domino, cx: &Context) -> Result<Self> {
         let live = if check_id(id).is_ok() {
-            domino.project(id, cx).await?.ok_or_else(|| no_such("project", id, &[]))?
+            domino.project(id, cx).await?.ok_or_else(|| no_such_id("project", id))?
         } else {
             split_import_id::<2>(id, "ID or OWNER/NAME")?;
             let path =

@@ -13,6 +13,7 @@ use super::Endpoint;
 use super::document::Document;
 use super::family::{TOKENS, UNAUTHENTICATED};
 use crate::http::Request;
+use crate::names::check_word;
 
 /// What Lepton's CLI prints in place of a token.
 const MASK: &str = "***";
@@ -32,7 +33,7 @@ pub struct Access {
     #[attribute(requires = Self::API_TOKENS_WO)]
     api_tokens_wo_version: Option<i64>,
     /// The names of tokens that Lepton holds, which callers can present.
-    #[attribute(check = crate::lepton::terms::check_name)]
+    #[attribute(check = check_word)]
     api_token_names: BTreeSet<String>,
     /// Lets anyone call it with no token. Without this, it needs at least one token.
     #[attribute(default = false)]

@@ -11,7 +11,7 @@ use crate::lepton::Lepton;
 use crate::lepton::api::{Group, Node, Shape};
 use crate::lepton::secret::PlannedSecret;
 use crate::lepton::shapes::Purpose;
-use crate::lepton::terms::unknown;
+use crate::names::no_such;
 
 /// What is known of where an endpoint would run. A list that Lepton did not give is `None`.
 struct Site<'a> {
@@ -28,11 +28,8 @@ pub async fn at_plan(plan: &mut Plan<Endpoint>, cx: &Context) {
         );
         plan.advise(problem);
     }
-    if !plan.is_change() || !cx.checks_enabled() {
-        return;
-    }
     // A workspace that cannot be reached yet skips the checks.
-    let Ok(lepton) = cx.service::<Lepton>().await else { return };
+    let Some(lepton) = plan.service_for_checks::<Lepton>(cx).await else { return };
     let Ok(family) = lepton.family(cx).await else { return };
     let family = plan.prior().and_then(|prior| prior.api_family).unwrap_or(family);
 
@@ -112,7 +109,7 @@ async fn missing_secrets(config: &Draft<Endpoint>, lepton: &Lepton, cx: &Context
     let missing = wanted.iter().filter(|(_, secret)| !names.contains(secret));
     missing
         .map(|(variable, secret)| {
-            unknown("secret", secret, &names).at(Spec::SECRET_ENV.key(variable))
+            no_such("secret", secret, &names).at(Spec::SECRET_ENV.key(variable))
         })
         .collect()
 }
@@ -163,7 +160,7 @@ impl<'a> Site<'a> {
         match (self.shape(config), config.known(Spec::RESOURCE_SHAPE).zip(self.shapes.as_ref())) {
             (None, Some((name, shapes))) => {
                 let names = Vec::from_iter(shapes.iter().map(Shape::name).collect::<BTreeSet<_>>());
-                let problem = unknown("shape", &name.to_string(), &names)
+                let problem = no_such("shape", &name.to_string(), &names)
                     .note("These are the shapes that an endpoint can have there.");
                 problems.push(problem.at(Spec::RESOURCE_SHAPE));
             }
@@ -187,7 +184,7 @@ impl<'a> Site<'a> {
                 wanted
                     .iter()
                     .filter(|id| !ids.contains(id))
-                    .map(|id| unknown("node", id, &ids).at(Spec::NODES)),
+                    .map(|id| no_such("node", id, &ids).at(Spec::NODES)),
             );
         }
         if let Some(group) = self

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::family::{self, FRONT, Family, Place};
+use crate::json::difference;
 
 /// It may hold tokens, so it cannot be printed.
 pub struct Document {
@@ -83,35 +84,6 @@ pub fn entry<'a>(parent: &'a mut Value, key: &str) -> &'a mut Value {
         *parent = json!({});
     }
     &mut parent[key]
-}
-
-fn difference(from: &Value, to: &Value) -> Option<Value> {
-    let (Value::Object(from), Value::Object(to)) = (from, to) else {
-        return (from != to).then(|| to.clone());
-    };
-    let removed =
-        from.keys().filter(|key| !to.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = to.iter().filter_map(|(key, to)| {
-        Some((key.clone(), difference(from.get(key).unwrap_or(&Value::Null), to)?))
-    });
-    let patch: Map<_, _> = removed.chain(changed).collect();
-    (!patch.is_empty()).then_some(Value::Object(patch))
-}
-
-pub fn merge(target: &mut Value, patch: Value) {
-    let Value::Object(patch) = patch else {
-        *target = patch;
-        return;
-    };
-    if !target.is_object() {
-        *target = json!({});
-    }
-    for (key, value) in patch {
-        match (value, target.as_object_mut()) {
-            (Value::Null, Some(entries)) => _ = entries.remove(&key),
-            (value, _) => merge(entry(target, &key), value),
-        }
-    }
 }
 
 /// Leaves out empty lists, and the objects that held nothing else, as Lepton's own client does in a create.

@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::access::token_values;
-use super::document::{Document, entry, merge};
+use super::document::{Document, entry};
 use super::family::{self as at, FRONT, Family};
+use crate::json::{first_given, merge};
 use crate::lepton::Lepton;
-use crate::lepton::api::first_given;
 use crate::lepton::terms::Status;
 
 pub struct Live {

@@ -22,8 +22,9 @@ use gpufleet_plugin::{
 pub use family::Family;
 
 use super::Lepton;
-use super::terms::{Status, check_name, unknown};
+use super::terms::Status;
 use crate::http::{Ignored, OnRepeat};
+use crate::names::{check_word, gone, no_such};
 use access::Access;
 use live::Live;
 use spec::Spec;
@@ -35,7 +36,7 @@ use spec::Spec;
 #[derive(Clone, Attributes)]
 pub struct Endpoint {
     /// The endpoint's name.
-    #[attribute(forces_replacement, check = check_name)]
+    #[attribute(forces_replacement, check = check_word)]
     name: String,
     #[attribute(flatten)]
     spec: Spec,
@@ -96,12 +97,8 @@ impl Endpoint {
     }
 
     async fn get(&self, lepton: &Lepton, cx: &Context) -> Result<Live> {
-        self.find(lepton, cx).await?.filter(|live| !live.is_deleting()).ok_or_else(|| {
-            Problem::new(
-                format!("The endpoint {:?} is gone", self.name),
-                "Something else has deleted it. Apply again to create it.",
-            )
-        })
+        let live = self.find(lepton, cx).await?.filter(|live| !live.is_deleting());
+        live.ok_or_else(|| gone("endpoint", &self.name))
     }
 
     /// Sends the create, unless an endpoint that is being deleted still holds the name.
@@ -249,7 +246,7 @@ impl Resource for Endpoint {
             _ => {
                 let names: Vec<_> =
                     Live::list(lepton, cx).await?.into_iter().map(|live| live.name).collect();
-                Err(unknown("endpoint", name, &names))
+                Err(no_such("endpoint", name, &names))
             }
         }
     }

@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::net::IpAddr;
-use std::ops::RangeInclusive;
 use std::str::FromStr;
-use std::time::Duration;
 
-use gpufleet_plugin::{
-    AttributeValue, Attributes, Choice, Data, Decimal, Draft, Problem, Result, format_duration,
-};
+use gpufleet_plugin::{Attributes, Choice, Decimal, Draft, Problem, Result, not_one_of};
 use gpufleet_rules::Quantity;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
+
+use crate::json::or_default;
 
 #[derive(Clone, Attributes)]
 pub struct Autoscaling {
@@ -83,11 +81,11 @@ pub struct Queue {
     pub priority_class: String,
     /// Whether it may stop work of a lower priority to make room.
     #[attribute(default = false)]
-    #[serde(default, deserialize_with = "crate::lepton::api::or_default")]
+    #[serde(default, deserialize_with = "or_default")]
     can_preempt: bool,
     /// Whether work of a higher priority may stop it.
     #[attribute(default = false)]
-    #[serde(default, deserialize_with = "crate::lepton::api::or_default")]
+    #[serde(default, deserialize_with = "or_default")]
     can_be_preempted: bool,
 }
 
@@ -102,7 +100,7 @@ pub struct Reservation {
     #[serde(
         rename = "allow_burst_to_other_reservations",
         default,
-        deserialize_with = "crate::lepton::api::or_default"
+        deserialize_with = "or_default"
     )]
     allow_burst: bool,
 }
@@ -190,11 +188,7 @@ fn check_priority(class: &str) -> Result<(), String> {
         "high-8000",
         "high-9000",
     ];
-    if CLASSES.contains(&class) {
-        Ok(())
-    } else {
-        Err(gpufleet_plugin::not_one_of(class, &CLASSES))
-    }
+    if CLASSES.contains(&class) { Ok(()) } else { Err(not_one_of(class, &CLASSES)) }
 }
 
 pub fn check_mebibytes(text: &str) -> Result<(), String> {
@@ -206,31 +200,4 @@ pub fn check_mebibytes(text: &str) -> Result<(), String> {
         // What is no quantity at all is refused by the attribute's type.
         _ => Ok(()),
     }
-}
-
-pub fn check_idle_time(text: &str) -> Result<(), String> {
-    check_seconds(text, 60..=i32::MAX.unsigned_abs().into())
-}
-
-pub fn check_delay(text: &str) -> Result<(), String> {
-    check_seconds(text, 1..=i32::MAX.unsigned_abs().into())
-}
-
-pub fn check_ingress_timeout(text: &str) -> Result<(), String> {
-    check_seconds(text, 300..=3600)
-}
-
-fn check_seconds(text: &str, range: RangeInclusive<u64>) -> Result<(), String> {
-    let Ok(duration) = Duration::decode(&Data::String(text.to_owned())) else { return Ok(()) };
-    if duration.subsec_nanos() == 0 && range.contains(&duration.as_secs()) {
-        return Ok(());
-    }
-    let [least, most] =
-        [range.start(), range.end()].map(|seconds| format_duration(Duration::from_secs(*seconds)));
-    let most = if duration.as_secs() > *range.end() {
-        format!(" and at most {most}")
-    } else {
-        String::new()
-    };
-    Err(format!("Give at least {least}{most}, in whole seconds, not {text:?}."))
 }

@@ -12,7 +12,9 @@ use super::parts::{
     Spread,
 };
 use crate::lepton::Lepton;
-use crate::lepton::terms::{Visibility, check_name, check_not_reserved};
+use crate::lepton::terms::{Visibility, check_not_reserved};
+use crate::names::check_word;
+use crate::seconds;
 
 /// The older family falls back to this port. The newer one has no default, and without a port serves nothing.
 pub const DEFAULT_PORT: u16 = 40000;
@@ -36,7 +38,7 @@ pub struct Spec {
     #[attribute(check_keys = names::env_name, check_keys = check_not_reserved)]
     pub env: BTreeMap<String, String>,
     /// Environment variables that come from secrets: each value is a secret's name.
-    #[attribute(check_keys = names::env_name, check_keys = check_not_reserved, check = check_name)]
+    #[attribute(check_keys = names::env_name, check_keys = check_not_reserved, check = check_word)]
     pub secret_env: BTreeMap<String, String>,
     /// Storage that the container sees.
     pub mounts: Vec<Mount>,
@@ -56,7 +58,7 @@ pub struct Spec {
     #[attribute(range = 0..=100_000, conflicts_with = Self::AUTOSCALING)]
     pub replicas: Option<u32>,
     /// Stops the replicas after this long without a request, such as `"1h"`. A request does not start them again.
-    #[attribute(check = parts::check_idle_time, conflicts_with = Self::AUTOSCALING)]
+    #[attribute(check = seconds::within::<60, { seconds::MOST }>, conflicts_with = Self::AUTOSCALING)]
     pub no_traffic_timeout: Option<Duration>,
     /// Lets Lepton choose the number of replicas, by one target.
     #[attribute(validate = Autoscaling::validate, checked)]
@@ -75,7 +77,7 @@ pub struct Spec {
     #[attribute(default = false)]
     pub privileged: bool,
     /// How long a replica has to start before its liveness is probed. Lepton's default is ten minutes.
-    #[attribute(check = parts::check_delay)]
+    #[attribute(check = seconds::within::<1, { seconds::MOST }>)]
     pub liveness_initial_delay: Option<Duration>,
     /// The TCP port on which liveness is probed.
     #[attribute(range = 1..=65535)]
@@ -88,7 +90,7 @@ pub struct Spec {
     #[attribute(default = true, checked)]
     pub ingress_enabled: bool,
     /// How long a request may take, from `"5m"` to `"1h"`.
-    #[attribute(check = parts::check_ingress_timeout)]
+    #[attribute(check = seconds::within::<300, 3600>)]
     pub ingress_timeout: Option<Duration>,
     /// Who sees it in Lepton: its creator and the administrators, or with `public` every member of the workspace.
     /// This has no bearing on who can call it.

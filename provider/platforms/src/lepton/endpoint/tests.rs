@@ -1,10 +1,11 @@
 use gpufleet_plugin::differences;
 use serde_json::{Value, json};
 
-use super::document::{Document, merge};
+use super::document::Document;
 use super::live::Live;
 use super::spec::Spec;
 use super::{Family, parts};
+use crate::json::merge;
 
 /// Each turns on a different part of a component.
 fn variations() -> Vec<Value> {

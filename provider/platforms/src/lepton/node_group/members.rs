@@ -3,7 +3,8 @@
 use gpufleet_plugin::{Attributes, Decimal};
 use gpufleet_rules::gpu::product::same_card;
 
-use crate::lepton::api::{self, first_given};
+use crate::json::first_given;
+use crate::lepton::api;
 
 #[derive(Clone, Attributes)]
 pub struct Node {

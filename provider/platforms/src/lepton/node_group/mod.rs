@@ -9,8 +9,9 @@ use std::time::Duration;
 use gpufleet_plugin::{Attributes, Context, DataSource, Problem, Progress, Result};
 
 use super::Lepton;
-use super::api::{self, Groups, first_given};
+use super::api::{self, Groups};
 use super::terms::Status;
+use crate::json::first_given;
 use expect::Expect;
 use members::{Gpus, Machine, Node};
 
