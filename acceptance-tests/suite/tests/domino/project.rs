@@ -99,7 +99,7 @@ fn a_failure_after_creation_does_not_taint_the_project() {
     let (domino, stack) = start(Behaviour::PLAIN);
     let hcl = project("fraud", &format!("collaborators = {{ {ALICE:?} = \"contributor\" }}"));
     domino.inject(Fault::lose_reply("POST", "/v2/projects"));
-    domino.inject(Fault::reply("POST", "/collaborators", 500, json!({ "error": "try later" })));
+    domino.inject(Fault::reply("POST", "/collaborators", 403, json!({ "error": "try later" })));
     stack.apply_only(&hcl).assert_warning("try later").assert_mentions("created all the same");
     stack.plan(&hcl).assert_action(PROJECT, Action::Update).apply();
     assert_eq!(domino.requests("POST", "/v2/projects").len(), 1);

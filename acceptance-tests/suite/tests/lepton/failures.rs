@@ -84,7 +84,7 @@ fn only_leptons_own_word_about_the_endpoint_takes_it_out_of_state() {
     for (status, body, fragment) in [
         (404, json!("404 page not found"), "page not found"),
         (403, json!({ "message": "forbidden" }), "the token's role"),
-        (500, json!({ "spec": { "api_tokens": [{ "value": "x" }] } }), "is not shown"),
+        (400, json!({ "spec": { "api_tokens": [{ "value": "x" }] } }), "is not shown"),
         (200, json!({}), "has no name"),
     ] {
         fake.inject(Fault::reply("GET", "/endpoints/e", status, body));

@@ -115,8 +115,10 @@ fn stored_install_values_are_read_once_on_the_oldest_cli() {
 fn failing_to_read_install_values_does_not_taint_the_cluster() {
     let site = Site::new(Cli::Tofu, Generation::V3_0);
     let hcl = cluster("name = \"prod\"\nversion = \"3.0\"\nstore_install = true");
-    site.fake.inject(Fault::reply("GET", "/cluster-install-info", 500, json!("no charts")));
+    let failure = Fault::reply("GET", "/cluster-install-info", 500, json!("no charts"));
+    site.fake.inject(failure.header("retry-after", "0").always());
     site.stack.apply_only(&hcl).assert_warning("no charts");
+    site.fake.clear_faults();
     site.stack.plan(&hcl).assert_action(CLUSTER, Action::Update).apply();
     assert_eq!(site.stack.get(CLUSTER, "/install/chart"), "runai-cluster");
 }

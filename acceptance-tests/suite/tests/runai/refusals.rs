@@ -23,7 +23,8 @@ fn only_a_404_about_the_object_removes_it_from_state() {
         ),
         (200, json!({}), "not the API's"),
     ] {
-        site.fake.inject(Fault::reply("GET", "/projects/*", status, body));
+        let refusal = Fault::reply("GET", "/projects/*", status, body).header("retry-after", "0");
+        site.fake.inject(refusal.times(if status == 500 { 8 } else { 1 }));
         site.stack.apply_error(project("")).assert_error(shown);
         assert!(site.stack.state().contains(PROJECT));
     }

@@ -8,22 +8,10 @@ use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use super::{Connection, Credentials, Refusal, Request};
+use super::{Connection, Credentials, Request, Vendor};
 
 /// Everything but the unreserved characters of RFC 3986.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-/// How to read one vendor's refusals.
-pub struct Vendor {
-    /// As diagnostics name it, such as `Run:ai`.
-    pub name: &'static str,
-    /// The vendor's own words in an error body. With `None`, the body is shown as text.
-    pub message: fn(&Refusal) -> Option<String>,
-    /// Whether a 404 says that the object is gone, and is not about a route, a tenant or a gateway.
-    pub is_gone: fn(&Refusal) -> bool,
-    /// What to do about a refusal, such as which setting to check after a 401.
-    pub advice: fn(&Refusal) -> Option<String>,
-}
 
 /// Makes requests under one base address. Clones share their connections and their token.
 #[derive(Clone)]

@@ -1,25 +1,40 @@
 //! Creating an object when the reply may be lost.
 
+use std::time::Duration;
+
 use gpufleet_plugin::{Context, Result};
 use serde::de::DeserializeOwned;
+use tokio::time::Instant;
 
-use super::{Error, Request, retry};
+use super::retry::FAILING;
+use super::{Error, Request};
 
-/// A server may finish a write after the connection broke, so one look is not enough.
-const LOOKS: u32 = 3;
-const SENDS: u32 = 3;
+/// The least time for which a create that could duplicate is looked for, before it counts as not made.
+const SETTLING: Duration = Duration::from_millis(if cfg!(test) { 20 } else { 3000 });
 
 /// What the server does with a second copy of a create.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnRepeat {
-    /// It refuses it, as the name is taken. A create that left no trace is sent again.
+    /// It refuses it, as the name is taken.
     Refused,
-    /// It makes a second object. The create is never sent again.
+    /// It makes a second object.
     Duplicates,
 }
 
+impl OnRepeat {
+    /// How long to look for the object before the create is sent again. A server that took long to fail may
+    /// still be at work, as behind a gateway that has timed out, so it gets as long again.
+    fn watch(self, in_flight: Duration) -> Duration {
+        match self {
+            Self::Refused => Duration::ZERO,
+            Self::Duplicates => SETTLING + in_flight,
+        }
+    }
+}
+
 impl Request<'_> {
-    /// Sends a create. When it is unclear whether the server carried it out, `find` looks for the object.
+    /// Sends a create. When it is unclear whether the server carried it out, `find` looks for the object, and
+    /// only a create that left no trace is sent again.
     ///
     /// `find` must match nothing that was there before: match on a mark of this attempt, or make sure
     /// beforehand that the name is free.
@@ -35,15 +50,18 @@ impl Request<'_> {
         let mut sends = 0;
         loop {
             sends += 1;
+            let sent_at = Instant::now();
             let error = match self.send(cx).await {
                 // A repeat may have been refused because the first copy arrived late.
                 Err(error) if error.may_have_happened() || sends > 1 => error,
                 outcome => return outcome,
             };
-            match look_for(&mut find, cx).await {
+            let pause = error.retry_after().unwrap_or_else(|| FAILING.backoff(sends));
+            let watch = pause.max(on_repeat.watch(sent_at.elapsed()));
+            match look_for(&mut find, watch, cx).await {
                 Ok(Some(found)) => return Ok(found),
                 Ok(None) if !error.may_have_happened() => return Err(error),
-                Ok(None) if on_repeat == OnRepeat::Refused && sends < SENDS => {}
+                Ok(None) if error.is_transient() && sends < FAILING.attempts => {}
                 Ok(None) => {
                     return Err(error.note("The object was not found afterwards, so apply again."));
                 }
@@ -58,15 +76,23 @@ impl Request<'_> {
     }
 }
 
-async fn look_for<T, F>(find: &mut impl FnMut() -> F, cx: &Context) -> Result<Option<T>>
+/// A server may finish a write after the connection broke, so the last look comes once `watch` has passed.
+async fn look_for<T, F>(
+    find: &mut impl FnMut() -> F,
+    watch: Duration,
+    cx: &Context,
+) -> Result<Option<T>>
 where
     F: Future<Output = Result<Option<T>>>,
 {
-    for looks in 1..LOOKS {
-        if let Some(found) = find().await? {
-            return Ok(Some(found));
+    let (start, mut looks) = (Instant::now(), 0);
+    loop {
+        looks += 1;
+        let is_last = start.elapsed() >= watch;
+        let found = find().await?;
+        if found.is_some() || is_last {
+            return Ok(found);
         }
-        cx.sleep(retry::backoff(looks)).await?;
+        cx.sleep(FAILING.backoff(looks).min(watch.saturating_sub(start.elapsed()))).await?;
     }
-    find().await
 }

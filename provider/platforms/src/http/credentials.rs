@@ -11,6 +11,8 @@ use reqwest::header::HeaderValue;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::settings::trim;
+
 /// A token is renewed this long before it expires, or halfway through a shorter life.
 const MARGIN: Duration = Duration::from_mins(1);
 
@@ -113,7 +115,7 @@ impl TokenSource for TokenFile {
             };
             let text = tokio::fs::read_to_string(&self.0).await;
             let text = text.map_err(|error| unreadable(error.to_string()))?;
-            match text.lines().next().unwrap_or_default().trim() {
+            match trim(text.lines().next().unwrap_or_default()) {
                 "" => Err(unreadable("its first line is empty.".to_owned())),
                 line => Ok(Token { value: line.into(), lifetime: None }),
             }

@@ -6,24 +6,6 @@ use std::time::Duration;
 use gpufleet_plugin::Problem;
 use reqwest::StatusCode;
 
-/// A reply that is not a success, as a [`Vendor`](super::Vendor) gets to read it.
-#[derive(Debug)]
-pub struct Refusal {
-    pub status: u16,
-    /// The path of the request.
-    pub path: String,
-    pub text: String,
-    /// The body, or null if it is not JSON.
-    pub json: serde_json::Value,
-}
-
-impl Refusal {
-    /// The first of these JSON pointers that holds a string.
-    pub fn string_at(&self, pointers: &[&str]) -> Option<String> {
-        pointers.iter().find_map(|pointer| Some(self.json.pointer(pointer)?.as_str()?.to_owned()))
-    }
-}
-
 /// A failed request. `?` turns it into a [`Problem`] that names the request and quotes the vendor.
 #[derive(Debug)]
 pub struct Error {
@@ -86,6 +68,18 @@ impl Error {
             Kind::Unsent | Kind::Unreachable => false,
             Kind::Lost | Kind::Unreadable => true,
             Kind::Refused { status, .. } => status.is_server_error(),
+        }
+    }
+
+    /// Whether the same request may fare better later.
+    pub(super) fn is_transient(&self) -> bool {
+        matches!(self.kind, Kind::Lost) || matches!(self.status(), Some(500 | 502..=504))
+    }
+
+    pub(super) fn retry_after(&self) -> Option<Duration> {
+        match self.kind {
+            Kind::Refused { retry_after, .. } => retry_after,
+            _ => None,
         }
     }
 

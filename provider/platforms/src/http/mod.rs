@@ -7,11 +7,12 @@
 //! let found: Option<Project> = client.get(["projects", &id]).find(cx).await?;
 //! client.put(["projects", &id]).json(&body).send::<Ignored>(cx).await?;
 //! client.post(["projects"]).json(&body).create(cx, OnRepeat::Refused, || by_name(cx)).await?;
+//! client.delete(["projects", &id]).remove(cx, || by_name(cx)).await?;
 //! ```
 //!
 //! | Concern | What happens |
 //! |---|---|
-//! | Retries | After a 429 or a failure to connect, always. After a 502, 503, 504 or a lost reply, only where a repeat is safe |
+//! | Retries | After a 408, a 429 or a failure to connect, always. After a 500, 502, 503, 504 or a lost reply, only where a repeat is safe |
 //! | Waits | Backoff or `Retry-After`, through the `Context`, so that a stop or a timeout ends them |
 //! | 401 | A renewable token is renewed, once for all calls, and the request is sent once more |
 //! | Redirects | Never followed, so credentials reach only the configured host |
@@ -24,16 +25,21 @@ mod credentials;
 mod error;
 mod paging;
 mod redact;
+mod refusal;
+mod remove;
 mod request;
 mod retry;
+mod settings;
 #[cfg(test)]
 mod tests;
 
-pub use client::{Client, Vendor};
-pub use connection::{Connection, base_url, check_url, from_env, missing_setting, token_from};
+pub use client::Client;
+pub use connection::Connection;
 pub use create::OnRepeat;
 pub use credentials::{Credentials, Token, TokenSource};
-pub use error::{Error, Refusal};
+pub use error::Error;
 pub use paging::{Page, all_pages};
 pub use redact::tidy;
+pub use refusal::{Refusal, Vendor};
 pub use request::{Ignored, Request};
+pub use settings::{base_url, check_url, from_env, missing_setting, token_from};

@@ -1,16 +1,18 @@
 //! One request, from its parts to its decoded reply.
 
 use gpufleet_plugin::{Context, Problem, Result, Secret};
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
-use reqwest::{Method, Response, StatusCode};
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::{Method, Response};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::error::{Error, Kind, Refusal, causes};
-use super::redact::{redact, tidy, without_values};
+use super::error::{Error, Kind, causes};
+use super::redact::without_values;
+use super::refusal::{WEB_PAGE, is_web_page};
 use super::{Client, retry};
 
+const JSON: &str = "application/json";
 const MIB: usize = 1024 * 1024;
 pub(super) const LARGEST_REPLY: usize = if cfg!(test) { MIB } else { 64 * MIB };
 
@@ -23,21 +25,24 @@ pub struct Request<'a> {
     client: &'a Client,
     method: Method,
     url: Result<Url>,
-    body: Result<Option<Body>>,
+    body: Result<Option<Vec<u8>>>,
     is_repeatable: bool,
+    expected: Option<(u16, &'static str)>,
     secrets: Vec<String>,
-}
-
-#[derive(Clone)]
-struct Body {
-    content_type: &'static str,
-    bytes: Vec<u8>,
 }
 
 impl<'a> Request<'a> {
     pub(super) fn new(client: &'a Client, method: Method, url: Result<Url>) -> Self {
         let is_repeatable = method.is_idempotent();
-        Self { client, method, url, body: Ok(None), is_repeatable, secrets: Vec::new() }
+        Self {
+            client,
+            method,
+            url,
+            body: Ok(None),
+            is_repeatable,
+            expected: None,
+            secrets: Vec::new(),
+        }
     }
 
     /// Adds a query parameter, escaped. It is shown in diagnostics, so it must not be a secret.
@@ -49,16 +54,17 @@ impl<'a> Request<'a> {
     }
 
     pub fn json(self, body: &impl Serialize) -> Self {
-        let body = serde_json::to_vec(body).map_err(Problem::bug);
-        Self {
-            body: body.map(|bytes| Some(Body { content_type: "application/json", bytes })),
-            ..self
-        }
+        Self { body: serde_json::to_vec(body).map(Some).map_err(Problem::bug), ..self }
     }
 
     /// Says whether sending it twice is the same as sending it once. GET, PUT and DELETE are taken to be.
     pub fn repeatable(self, is_repeatable: bool) -> Self {
         Self { is_repeatable, ..self }
+    }
+
+    /// Names a refusal that is an answer and no passing failure, whatever its status, so that it is not retried.
+    pub fn expecting(self, status: u16, fragment: &'static str) -> Self {
+        Self { expected: Some((status, fragment)), ..self }
     }
 
     /// Names a secret in the body, as it is sent, so that a refusal which quotes it does not show it.
@@ -67,18 +73,16 @@ impl<'a> Request<'a> {
         self
     }
 
-    /// Sends it, again where that is safe, and decodes the reply. An empty body decodes as `null`.
+    /// Sends it, again where that is safe, and decodes the reply. A write's empty reply decodes as `null`.
     pub async fn send<T: DeserializeOwned>(&self, cx: &Context) -> Result<T, Error> {
         let url = self.url.as_ref().map_err(Problem::clone)?;
         let body = self.send_until_answered(url, cx).await?;
-        let body = if body.trim_ascii().is_empty() { b"null" } else { body.as_slice() };
-        serde_json::from_slice(body).map_err(|error| {
-            let reason = without_values(&error);
-            self.failure(
-                Kind::Unreadable,
-                url,
-                &format!("got a reply that is not the API's: {reason}."),
-            )
+        // No API answers a read with nothing, and `null` could pass for an empty list.
+        let is_null = body.trim_ascii().is_empty() && self.method != Method::GET;
+        serde_json::from_slice(if is_null { b"null" } else { &body }).map_err(|error| {
+            let what = format!("got a reply that is not the API's: {}.", without_values(&error));
+            let error = self.failure(Kind::Unreadable, url, &what);
+            if is_web_page(&body) { error.note(WEB_PAGE) } else { error }
         })
     }
 
@@ -99,7 +103,9 @@ impl<'a> Request<'a> {
                 Ok(body) => return Ok(body),
                 Err(error) => error,
             };
-            let Some(pause) = retry::pause(&error, attempts, self.is_repeatable) else {
+            let is_expected = self.expected.is_some_and(|(status, words)| error.is(status, words));
+            let pause = retry::pause(&error, attempts, self.is_repeatable);
+            let Some(pause) = pause.filter(|_| !is_expected) else {
                 return Err(error);
             };
             cx.waiting_for(self.client.vendor.name, &Problem::from(error).to_string());
@@ -125,12 +131,12 @@ impl<'a> Request<'a> {
 
     async fn send_once(&self, url: &Url, token: Option<&Secret>) -> Result<Vec<u8>, Error> {
         let mut request = self.client.http.request(self.method.clone(), url.clone());
-        request = request.header(ACCEPT, "application/json").headers(self.client.headers.clone());
+        request = request.header(ACCEPT, JSON).headers(self.client.headers.clone());
         if let Some((credentials, token)) = self.client.credentials.as_ref().zip(token) {
             request = request.header(credentials.header, credentials.header_value(token)?);
         }
-        if let Some(Body { content_type, bytes }) = self.body.clone()? {
-            request = request.header(CONTENT_TYPE, content_type).body(bytes);
+        if let Some(bytes) = self.body.clone()? {
+            request = request.header(CONTENT_TYPE, JSON).body(bytes);
         }
 
         let mut response = request.send().await.map_err(|error| self.broken(url, error))?;
@@ -140,7 +146,11 @@ impl<'a> Request<'a> {
         if status.is_success() {
             return Ok(body);
         }
-        Err(self.refused(url, status, response.headers(), &body, token))
+        let mut secrets = self.secrets.clone();
+        secrets.extend(token.map(|token| token.expose().to_owned()));
+        let (kind, what) =
+            self.client.vendor.explain(url.path(), status, response.headers(), &body, &secrets);
+        Err(self.failure(kind, url, &what))
     }
 
     async fn read(&self, url: &Url, response: &mut Response) -> Result<Vec<u8>, Error> {
@@ -170,48 +180,6 @@ impl<'a> Request<'a> {
         self.failure(Kind::Unreachable, url, &what)
     }
 
-    fn refused(
-        &self,
-        url: &Url,
-        status: StatusCode,
-        headers: &HeaderMap,
-        body: &[u8],
-        token: Option<&Secret>,
-    ) -> Error {
-        let vendor = self.client.vendor;
-        let header = |name: &str| headers.get(name)?.to_str().ok();
-        let refusal = Refusal {
-            status: status.as_u16(),
-            path: url.path().to_owned(),
-            text: String::from_utf8_lossy(body).into_owned(),
-            json: serde_json::from_slice(body).unwrap_or_default(),
-        };
-        let mut secrets = self.secrets.clone();
-        secrets.extend(token.map(|token| token.expose().to_owned()));
-        let words = (vendor.message)(&refusal).unwrap_or_else(|| plain_words(&refusal.text));
-        let message = tidy(&redact(&words, &secrets));
-
-        let mut paragraphs = vec![format!("was answered with {status}.")];
-        paragraphs.extend((!message.is_empty()).then(|| message.clone()));
-        paragraphs.extend(
-            header(LOCATION.as_str()).filter(|_| status.is_redirection()).map(redirect_advice),
-        );
-        paragraphs.extend((vendor.advice)(&refusal));
-        let request_id = headers.keys().find(|name| name.as_str().ends_with("request-id"));
-        paragraphs.extend(
-            request_id.and_then(|name| Some(format!("{name}: {}", header(name.as_str())?))),
-        );
-
-        let kind = Kind::Refused {
-            status,
-            message,
-            is_gone: status == StatusCode::NOT_FOUND && (vendor.is_gone)(&refusal),
-            retry_after: header(RETRY_AFTER.as_str())
-                .and_then(|header| retry::retry_after(header, jiff::Timestamp::now())),
-        };
-        self.failure(kind, url, &paragraphs.join("\n\n"))
-    }
-
     /// `what` completes a sentence that starts with the request.
     fn failure(&self, kind: Kind, url: &Url, what: &str) -> Error {
         let vendor = self.client.vendor.name;
@@ -224,21 +192,4 @@ impl<'a> Request<'a> {
         };
         Error::new(kind, Problem::new(summary, format!("{} {url} {what}", self.method)))
     }
-}
-
-fn plain_words(body: &str) -> String {
-    if body.trim_start().starts_with('<') {
-        return "The reply is a web page, so it may come from a gateway and not from the API."
-            .to_owned();
-    }
-    body.to_owned()
-}
-
-fn redirect_advice(location: &str) -> String {
-    // A sign-in page's query can hold a ticket.
-    let target = location.split(['?', '#']).next().unwrap_or_default();
-    format!(
-        "It redirects to {target}. Redirects are not followed, so that credentials reach only the \
-         configured host. Check the address in the provider block."
-    )
 }

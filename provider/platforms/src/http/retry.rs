@@ -7,34 +7,46 @@ use jiff::fmt::rfc2822::DateTimeParser;
 
 use super::error::{Error, Kind};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 250 });
-const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 100 });
 
-/// A failure that lasts is most often a wrong setting or an outage, which the user should hear of soon.
-pub(super) const ATTEMPTS: u32 = 5;
+/// How long one kind of failure is waited out.
+#[derive(Clone, Copy)]
+pub(super) struct Patience {
+    pub attempts: u32,
+    longest_pause: Duration,
+}
+
+/// With one request in five failing, this many fail in a row about once in 400,000 times. A failure that
+/// lasts longer is most often a wrong setting or an outage, which the user should hear of soon.
+pub(super) const FAILING: Patience =
+    Patience { attempts: 8, longest_pause: Duration::from_secs(2) };
+
+/// Each attempt may take as long as a connection is given.
+const UNREACHABLE: Patience = Patience { attempts: 6, ..FAILING };
 
 /// Throttling passes by itself.
-const ATTEMPTS_WHEN_THROTTLED: u32 = 12;
+const THROTTLED: Patience = Patience { attempts: 14, longest_pause: Duration::from_secs(15) };
 
 /// How long to wait after this many attempts, or `None` to give up.
 pub(super) fn pause(error: &Error, attempts: u32, is_repeatable: bool) -> Option<Duration> {
-    let (allowed, asked) = match &error.kind {
-        Kind::Unreachable => (ATTEMPTS, None),
-        Kind::Lost if is_repeatable => (ATTEMPTS, None),
-        Kind::Refused { status, retry_after, .. } => match status.as_u16() {
-            429 => (ATTEMPTS_WHEN_THROTTLED, *retry_after),
-            502..=504 if is_repeatable => (ATTEMPTS, *retry_after),
-            _ => return None,
-        },
+    let patience = match error.status() {
+        Some(429) => THROTTLED,
+        // The server gave up before it had the whole request.
+        Some(408) => FAILING,
+        _ if matches!(error.kind, Kind::Unreachable) => UNREACHABLE,
+        _ if is_repeatable && error.is_transient() => FAILING,
         _ => return None,
     };
-    (attempts < allowed).then(|| asked.unwrap_or_else(|| backoff(attempts)))
+    let pause = error.retry_after().unwrap_or_else(|| patience.backoff(attempts));
+    (attempts < patience.attempts).then_some(pause)
 }
 
-/// Doubles each time, with jitter, so that parallel calls do not return together.
-pub(super) fn backoff(attempts: u32) -> Duration {
-    let full = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(attempts.saturating_sub(1)));
-    full.min(LONGEST_PAUSE).mul_f64(0.5 + fastrand::f64() / 2.0)
+impl Patience {
+    /// Doubles each time, with jitter, so that parallel calls do not return together.
+    pub fn backoff(self, attempts: u32) -> Duration {
+        let full = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(attempts.saturating_sub(1)));
+        full.min(self.longest_pause).mul_f64(0.5 + fastrand::f64() / 2.0)
+    }
 }
 
 /// Reads `Retry-After`, which is a number of seconds or a date.
@@ -65,6 +77,6 @@ mod tests {
 
     #[test]
     fn backoff_is_bounded() {
-        assert!(backoff(u32::MAX) <= LONGEST_PAUSE);
+        assert!(FAILING.backoff(u32::MAX) <= FAILING.longest_pause);
     }
 }

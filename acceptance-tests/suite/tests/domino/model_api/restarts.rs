@@ -61,7 +61,7 @@ fn a_restart_that_fails_at_either_step_is_finished_by_the_next_apply() {
     stack.apply_only(model(&[]));
     let hcl = model(&[("replicas", "3"), ALLOWED]);
     for step in ["/stopModelDeployment", "/startModelDeployment"] {
-        domino.inject(Fault::reply("POST", step, 500, json!({ "message": step })));
+        domino.inject(Fault::reply("POST", step, 403, json!({ "message": step })));
         stack.apply_error(&hcl).assert_error(step);
     }
     assert_eq!(

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use environment::Environment;
-pub use model::{Log, Model, Source, Version};
+pub use model::{Log, Model, STILL_RUNNING, Source, Version};
 pub use project::{Project, ProjectDefaults};
 pub use setting::{Record, Setting};
 pub use tier::{Information, Tier, TierFields};

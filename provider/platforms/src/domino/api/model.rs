@@ -11,6 +11,9 @@ use crate::http::{Error, Ignored, OnRepeat, Request};
 
 const MODELS: [&str; 4] = ["api", "modelServing", "v1", "modelApis"];
 
+/// What Domino says, with a 500, when asked to archive a Model API that runs.
+pub const STILL_RUNNING: &str = "is running";
+
 /// The sidecar's lines are many, and crowd the model's own out of a smaller window.
 const LOG_WINDOW: u32 = 3000;
 
@@ -155,7 +158,8 @@ impl Domino {
     }
 
     pub async fn archive_model(&self, id: &str, cx: &Context) -> Result<(), Error> {
-        self.client.delete(path(&[id])).send::<Ignored>(cx).await.map(drop)
+        let request = self.client.delete(path(&[id])).expecting(500, STILL_RUNNING);
+        request.remove(cx, || self.model(id, cx)).await
     }
 
     /// Oldest first.

@@ -6,7 +6,7 @@ use gpufleet_plugin::{Context, Problem, Progress, Result};
 
 use super::status::{Status, is_deployed};
 use crate::domino::Domino;
-use crate::domino::api::{Log, Model, Version};
+use crate::domino::api::{Log, Model, STILL_RUNNING, Version};
 use crate::http::{Error, tidy};
 use crate::names::gone;
 
@@ -144,11 +144,10 @@ pub async fn stop_and_archive(id: &str, domino: &Domino, cx: &Context) -> Result
             }
         }
         match domino.archive_model(id, cx).await {
-            Err(error) if error.is(500, "is running") => {
+            Err(error) if error.is(500, STILL_RUNNING) => {
                 Ok(Progress::Waiting(error.message().to_owned()))
             }
-            Err(error) if !error.is_gone() => Err(error.into()),
-            _ => Ok(Progress::Done(())),
+            outcome => Ok(outcome.map(Progress::Done)?),
         }
     })
     .await

@@ -63,7 +63,7 @@ async fn a_name_stays_one_segment_and_one_parameter() {
 
 #[tokio::test]
 async fn a_repeatable_request_outlasts_passing_failures() {
-    let server = Server::playing([reply(503, ""), HANG_UP, reply(502, ""), reply(200, "7")]).await;
+    let server = Server::playing([reply(500, ""), HANG_UP, reply(502, ""), reply(200, "7")]).await;
     assert_eq!(send(client(&server).get(["a"])).await.unwrap(), 7);
 }
 
@@ -71,14 +71,18 @@ async fn a_repeatable_request_outlasts_passing_failures() {
 async fn retries_end() {
     let server = Server::playing([reply(503, "down for now")]).await;
     assert!(failure(client(&server).get(["a"])).await.contains("down for now"));
-    assert_eq!(server.requests().len(), retry::ATTEMPTS as usize);
+    assert_eq!(server.requests().len(), retry::FAILING.attempts as usize);
 }
 
 #[tokio::test]
 async fn a_post_is_repeated_only_when_it_cannot_have_happened() {
-    for (first, sends) in
-        [(reply(429, ""), 2), (reply(503, ""), 1), (HANG_UP, 1), (reply(403, ""), 1)]
-    {
+    for (first, sends) in [
+        (reply(429, ""), 2),
+        (reply(408, ""), 2),
+        (reply(503, ""), 1),
+        (HANG_UP, 1),
+        (reply(403, ""), 1),
+    ] {
         let server = Server::playing([first, reply(200, "1")]).await;
         let outcome = send(client(&server).post(["a"]).json(&1)).await;
         assert_eq!((server.requests().len(), outcome.is_ok()), (sends, sends == 2));
@@ -102,13 +106,57 @@ async fn a_create_whose_reply_was_lost_is_found_and_not_repeated() {
 }
 
 #[tokio::test]
-async fn a_create_that_left_no_trace_is_repeated_only_if_it_cannot_duplicate() {
-    for (on_repeat, made) in [(OnRepeat::Refused, Some(1)), (OnRepeat::Duplicates, None)] {
-        let server = Server::playing([reply(503, ""), reply(200, "1")]).await;
-        let (client, cx) = (client(&server), Context::standalone());
-        let outcome = client.post(["a"]).create(&cx, on_repeat, || async { Ok(None) }).await;
-        assert_eq!(outcome.ok(), made);
+async fn a_create_that_left_no_trace_is_sent_again_unless_it_was_answered_with_a_success() {
+    for on_repeat in [OnRepeat::Refused, OnRepeat::Duplicates] {
+        for (first, made) in
+            [(reply(500, ""), Some(1)), (HANG_UP, Some(1)), (reply(200, "<p>"), None)]
+        {
+            let server = Server::playing([first, reply(200, "1")]).await;
+            let (client, cx) = (client(&server), Context::standalone());
+            let outcome = client.post(["a"]).create(&cx, on_repeat, || async { Ok(None) }).await;
+            assert_eq!(outcome.ok(), made);
+        }
     }
+}
+
+#[tokio::test]
+async fn a_create_that_could_duplicate_is_awaited_for_as_long_as_it_was_in_flight() {
+    let slow = Duration::from_millis(200);
+    let server = Server::start(None, move |_, _| {
+        std::thread::sleep(slow);
+        reply(504, "")
+    });
+    let server = server.await;
+    let (client, cx, start) = (client(&server), Context::standalone(), std::time::Instant::now());
+    let find = || async { Ok((start.elapsed() >= slow * 2).then_some(9)) };
+    let made = client.post(["a"]).create(&cx, OnRepeat::Duplicates, find).await;
+    assert_eq!((made.unwrap(), server.requests().len()), (9, 1));
+}
+
+#[tokio::test]
+async fn a_failed_delete_succeeds_only_if_the_object_is_seen_to_be_gone() {
+    let server = Server::playing([reply(404, "no such thing")]).await;
+    let (client, cx) = (client(&server), Context::standalone());
+    for (found, is_removed) in
+        [(Ok(None), true), (Ok(Some(1)), false), (Err(Problem::bug("")), false)]
+    {
+        assert_eq!(client.delete(["a"]).remove(&cx, || async { found }).await.is_ok(), is_removed);
+    }
+}
+
+#[tokio::test]
+async fn an_expected_refusal_is_not_retried() {
+    let server = Server::playing([reply(500, "oops"), reply(500, "it is running")]).await;
+    failure(client(&server).delete(["a"]).expecting(500, "is running")).await;
+    assert_eq!(server.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn only_a_write_may_be_answered_with_nothing() {
+    let server = Server::playing([reply(200, "")]).await;
+    let (client, cx) = (client(&server), Context::standalone());
+    assert!(client.get(["a"]).send::<Option<u32>>(&cx).await.is_err());
+    assert!(client.put(["a"]).send::<Option<u32>>(&cx).await.is_ok());
 }
 
 #[tokio::test]
@@ -163,7 +211,7 @@ async fn an_expired_jwt_in_a_file_is_read_again() {
         (Server::playing([reply(200, "1")]).await, tempfile::NamedTempFile::new().unwrap());
     let client = client(&server).with_credentials(Credentials::token_file(file.path()));
     for token in ["e30.eyJleHAiOjF9.expired", "fresh"] {
-        std::fs::write(file.path(), format!("{token}\n")).unwrap();
+        std::fs::write(file.path(), format!("\u{feff}{token}\r\n")).unwrap();
         send(client.get(["a"])).await.unwrap();
         assert!(server.requests().pop().unwrap().contains(&format!("Bearer {token}\r\n")));
     }
@@ -248,7 +296,7 @@ fn an_address_needs_a_scheme_and_holds_no_password() {
 
 #[test]
 fn a_setting_is_trimmed_and_falls_back_to_the_environment() {
-    assert_eq!(token_from(Some("key\n".into()), &["CARGO_PKG_NAME"]), Some("key".into()));
+    assert_eq!(token_from(Some("\u{feff}key\r\n".into()), &["CARGO_PKG_NAME"]), Some("key".into()));
     let fallback = from_env(Some(" ".into()), &["GPUFLEET_NEVER_SET", "CARGO_PKG_NAME"]);
     assert_eq!(fallback.as_deref(), Some("gpufleet-platforms"));
 }
