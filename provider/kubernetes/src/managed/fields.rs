@@ -20,8 +20,10 @@ const KEYED_LISTS: [(&str, &[&str]); 6] = [
 ];
 
 /// The maps that are one value, so that an added entry is a change.
-const ATOMIC_MAPS: [&str; 7] = [
+const ATOMIC_MAPS: [&str; 9] = [
     "emptyDir",
+    "matchConstraints",
+    "matchResources",
     "namespaceSelector",
     "nodeSelector",
     "requiredDuringSchedulingIgnoredDuringExecution",

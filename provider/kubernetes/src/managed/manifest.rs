@@ -9,7 +9,7 @@ use crate::api::{Key, Kind};
 pub const MANAGER: &str = "gpufleet";
 
 /// The fields that mean something when they are empty.
-const KEPT_WHEN_EMPTY: [&str; 2] = ["emptyDir", "namespaceSelector"];
+const KEPT_WHEN_EMPTY: [&str; 3] = ["emptyDir", "namespaceSelector", "objectSelector"];
 
 /// The fields that a resource declares of one object.
 #[derive(Clone, Debug)]

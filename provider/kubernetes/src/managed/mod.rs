@@ -79,6 +79,12 @@ pub trait Composite: Resource {
         async { Ok(()) }
     }
 
+    /// Whether a deleted object stays until something else lets go of it. It is then not waited for: Terraform
+    /// destroys a resource before it updates those that referred to it.
+    fn lingers(_key: &Key, _api: Api<'_>) -> impl Future<Output = bool> + Send {
+        async { false }
+    }
+
     /// Why to try a refused write again, if it is a refusal that passes, such as from a webhook's stale cache.
     fn passing_refusal(_error: &crate::api::ApiError) -> Option<std::time::Duration> {
         None

@@ -128,6 +128,9 @@ pub async fn remove<R: Composite>(part: &Part, api: Api<'_>) -> Result<()> {
     key.kind.api_version = object["apiVersion"].string().map_or(key.kind.api_version, Into::into);
     let Some(manager) = &part.borrower else {
         patiently::<R, _, _>(api, || api.delete(&key, &object)).await?;
+        if R::lingers(&key, api).await {
+            return Ok(());
+        }
         return api.wait_until_gone(&key, object.uid()).await;
     };
     restore(&key, &part.overrides_in_force(&object), api).await?;
