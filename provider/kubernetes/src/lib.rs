@@ -3,12 +3,15 @@
 mod api;
 mod cluster;
 mod connection;
+mod flavors;
 mod function;
 mod managed;
 mod node_group;
+mod patience;
 mod problems;
 mod project;
 mod quota;
+mod scheduler;
 mod survey;
 mod usage;
 

@@ -103,7 +103,14 @@ impl Resource for Cluster {
     const IDENTITY: &'static [&'static str] = &[Self::NAME.name()];
     type Service = Kubernetes;
 
-    async fn plan(plan: &mut Plan<Self>, _: &Context) -> Result<()> {
+    async fn plan(plan: &mut Plan<Self>, cx: &Context) -> Result<()> {
+        if let Some(facts) = plan.prior().and_then(|_| managed::recorded_facts::<Self>(cx))
+            && let Ok(cluster) = cx.service::<Kubernetes>().await
+            && facts.system_namespace != cluster.api(cx).system_namespace()
+        {
+            // Other resources look for the record where the provider block now says.
+            plan.set_unknown(Self::STATUS);
+        }
         managed::plan(plan);
         Ok(())
     }

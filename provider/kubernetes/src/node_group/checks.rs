@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use gpufleet_plugin::{Plan, Problem, Result};
+use gpufleet_rules::Scheduler;
 use gpufleet_rules::fit::{Toleration, listed};
 use gpufleet_rules::inventory::{Node, Taint};
 use gpufleet_rules::names::{did_you_mean, nearest};
@@ -12,15 +13,17 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::claims::{Claim, Claims, Planned, Rivals, overlap};
-use super::facts::{no_such_node, no_such_project};
-use super::{Labels, NodeGroup as Group, Status, exclusive};
+use super::facts::{Serves, no_such_node, no_such_project};
+use super::{Labels, NodeGroup as Group, Status, exclusive, flavor, marks};
 use crate::api::{Api, Json, Kind, Selection};
+use crate::problems::report;
 use crate::project::PlannedProject;
+use crate::scheduler;
 
 /// How long a plan waits to learn whether a group that has one of our nodes is letting go of it.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-/// Fails only for two groups of this plan that have the same node. What cannot be read is skipped.
+/// Fails only for what apply is sure to refuse. What cannot be read is skipped.
 pub async fn check(plan: &mut Plan<Group>, api: Api<'_>) -> Result<()> {
     let (Some(name), Some(claim)) = (plan.known(Group::NAME), Claim::planned(plan)) else {
         return Ok(());
@@ -28,6 +31,12 @@ pub async fn check(plan: &mut Plan<Group>, api: Api<'_>) -> Result<()> {
     let Ok(nodes) = api.nodes().await else { return Ok(()) };
     let members = claim.members(&nodes);
     check_overlap(plan, &name, &claim, &members, api).await?;
+    // What Kueue cannot be told is an error, whatever `checks` says: apply could not write it.
+    if let Some(group) = plan.whole().filter(|_| changes_members(plan))
+        && Serves::find(api).await.is_ok_and(|serves| serves.kueue.is_some())
+    {
+        flavor::spec(&group)?;
+    }
     if !api.cx.checks_enabled() {
         return Ok(());
     }
@@ -35,6 +44,10 @@ pub async fn check(plan: &mut Plan<Group>, api: Api<'_>) -> Result<()> {
     check_rdma(plan, &members);
     let Some(group) = plan.whole().filter(|_| plan.is_change()) else { return Ok(()) };
     check_projects(plan, &group, api).await;
+    check_labels(plan, &group, &members);
+    if scheduler::named(api.cx) == Some(Scheduler::Kueue) {
+        report(plan, scheduler::missing(Scheduler::Kueue, api).await.ok().flatten());
+    }
     let expects_anew = changes_members(plan)
         || plan.changes(Group::EXPECT)
         || plan.changes(Group::ACCELERATOR_TYPE);
@@ -145,6 +158,29 @@ fn check_rdma(plan: &mut Plan<Group>, members: &[&Node]) {
     plan.finding(
         Problem::new(format!("No member offers {resource}"), detail).at(Group::RDMA_RESOURCE),
     );
+}
+
+/// Values are not quoted, since a node's label can hold a token.
+fn check_labels(plan: &mut Plan<Group>, group: &Group, members: &[&Node]) {
+    let is_new = |label: &String| {
+        changes_members(plan)
+            || plan.prior().is_none_or(|prior| !prior.node_labels.contains_key(label))
+    };
+    let new: Vec<_> = group.node_labels.iter().filter(|(label, _)| is_new(label)).collect();
+    for (label, value) in new {
+        let overridden = members.iter().filter(|node| {
+            node.label(label).is_some_and(|live| live != value) && !marks::is_a_groups(label, node)
+        });
+        let names = listed(overridden.map(|node| &node.name));
+        if !names.is_empty() {
+            let detail = format!(
+                "It has another value on {names}. That value is not put back: a node that leaves the group \
+                 loses the label."
+            );
+            let problem = Problem::new(format!("The label {label} will be overwritten"), detail);
+            plan.advise(problem.at(Group::NODE_LABELS.key(label)));
+        }
+    }
 }
 
 async fn check_projects(plan: &mut Plan<Group>, group: &Group, api: Api<'_>) {

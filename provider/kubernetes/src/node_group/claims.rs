@@ -7,15 +7,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gpufleet_plugin::{AttributePath, Context, Draft, Problem, Progress, Result};
+use gpufleet_plugin::{AttributePath, Context, Draft, Problem, Result};
 use gpufleet_rules::fit::listed;
 use gpufleet_rules::inventory::Node;
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::record::{RECORD_LABEL, Settings};
 use super::{Labels, Names, NodeGroup, Terms, shared_name};
 use crate::api::{Api, ApiError, Json, Kind, Selection};
+use crate::patience::outwait;
 
 /// How long an apply waits for another group to let go of a node.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -137,20 +137,14 @@ impl Claims {
 
 /// Waits a while for other groups to let go of these nodes, and fails if one does not.
 pub async fn win(group: &NodeGroup, members: &[&Node], api: Api<'_>) -> Result<()> {
-    let started = Instant::now();
-    let look = || async {
+    outwait(PATIENCE, "its nodes to leave other node groups", api.cx, || async {
         let rivals =
             Claims::recorded_now(api).await?.as_planned(api.cx).rivals(&group.name, members);
-        if rivals.is_empty() {
-            Ok(Progress::Done(()))
-        } else if started.elapsed() < PATIENCE {
-            Ok(Progress::Waiting(describe(&rivals)))
-        } else {
-            let note = "Nothing was changed. If this apply takes them out of there, apply again.";
-            Err(overlap(&rivals).note(note).at(Claim::of(group).attribute()))
-        }
-    };
-    api.cx.wait("its nodes to leave other node groups", look).await
+        let note = "Nothing was changed. If this apply takes them out of there, apply again.";
+        Ok((!rivals.is_empty())
+            .then(|| overlap(&rivals).note(note).at(Claim::of(group).attribute())))
+    })
+    .await
 }
 
 pub fn overlap(rivals: &Rivals) -> Problem {

@@ -4,7 +4,7 @@ use gpufleet_plugin::{Attributes, Context, DataSource, Result};
 use gpufleet_rules::names;
 
 use super::claims::Claim;
-use super::{GROUP_KEY, Labels, Names, NodeGroup};
+use super::{Names, NodeGroup};
 use crate::Kubernetes;
 use crate::api::{Api, ApiError, Kind, Selection};
 use crate::usage::{NodeUsage, Pod};
@@ -48,8 +48,7 @@ async fn usage(group: &NodeGroup, api: Api<'_>) -> Result<NodeUsage, ApiError> {
     let (nodes, pods) = tokio::try_join!(api.nodes_now(), api.pods(Selection::all(Kind::POD)))?;
     let members = Claim::of(group).members(&nodes);
     let names: Names = members.iter().map(|node| node.name.clone()).collect();
-    let listed = Labels::from([(GROUP_KEY.to_owned(), group.name.clone())]);
-    let selector = group.node_selector.as_ref().unwrap_or(&listed);
+    let selector = group.selector();
     let belongs = |pod: &&Pod| match &pod.node {
         Some(node) => names.contains(node),
         None => selector.iter().all(|(key, value)| pod.node_selector.get(key) == Some(value)),

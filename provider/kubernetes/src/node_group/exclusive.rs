@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::{GROUP_KEY, Names, NodeGroup, shared_name};
 use crate::api::{Api, Key, Kind};
+use crate::managed::MANAGER;
 
 pub const POLICY: Kind = Kind::of::<admission::ValidatingAdmissionPolicy>();
 const BINDING: Kind = Kind::of::<admission::ValidatingAdmissionPolicyBinding>();
@@ -28,6 +29,16 @@ pub fn toleration(group: &str) -> Value {
     json!({ "key": key, "operator": "Equal", "value": value, "effect": effect })
 }
 
+fn tolerations_of(pod: &str) -> String {
+    format!("{pod}.spec.?tolerations.orValue([])")
+}
+
+/// Without this, a pod that is older than the policy could not be updated at all.
+fn conditions() -> Value {
+    let (new, old) = (tolerations_of("object"), tolerations_of("oldObject"));
+    json!([{ "name": "new-tolerations", "expression": format!("oldObject == null || {new} != {old}") }])
+}
+
 impl NodeGroup {
     /// The namespaces that the policy does not apply to.
     pub(super) fn admitted(&self) -> Names {
@@ -35,11 +46,10 @@ impl NodeGroup {
         declared.cloned().chain(["kube-system".to_owned()]).collect()
     }
 
-    /// The policy and its binding. Defaults inside lists are spelt out, since a list is compared whole.
+    /// The policy and its binding. Defaults are spelt out in what is compared whole.
     pub(super) fn policy(&self, members: &Names) -> [(Key, Value); 2] {
         let name = shared_name(&self.name);
-        let tolerations = |pod: &str| format!("{pod}.spec.?tolerations.orValue([])");
-        let (new, old) = (tolerations("object"), tolerations("oldObject"));
+        let new = tolerations_of("object");
         // Names enter CEL as JSON, whose strings and lists are literals there too.
         let (key, group, members) = (json!(GROUP_KEY), json!(self.name), json!(members));
         let tolerates = format!(
@@ -58,9 +68,10 @@ impl NodeGroup {
         });
         let policy = json!({
             "failurePolicy": "Fail",
-            "matchConstraints": { "resourceRules": [pods] },
-            // Or else a pod that is older than the policy could not be updated at all.
-            "matchConditions": [{ "name": "new-tolerations", "expression": format!("oldObject == null || {new} != {old}") }],
+            "matchConstraints": {
+                "resourceRules": [pods], "matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {},
+            },
+            "matchConditions": conditions(),
             "validations": [
                 rule(format!("!{tolerates}"), "tolerate its taint"),
                 // A pod that names its node skips the scheduler, and with it the taint.
@@ -76,12 +87,29 @@ impl NodeGroup {
         let binding = json!({
             "policyName": name,
             "validationActions": ["Deny"],
-            "matchResources": { "namespaceSelector": { "matchExpressions": [others] } },
+            "matchResources": {
+                "namespaceSelector": { "matchExpressions": [others] }, "matchPolicy": "Equivalent", "objectSelector": {},
+            },
         });
         [
             (POLICY.named(&name), json!({ "spec": policy })),
             (BINDING.named(&name), json!({ "spec": binding })),
         ]
+    }
+
+    /// A condition that someone added can switch the policy off, and apply would leave it as theirs.
+    pub(super) async fn remove_added_conditions(&self, api: Api<'_>) -> Result<()> {
+        let mut drift = self.common.drift.iter().flatten();
+        if drift.any(|drift| drift.field.as_deref() == Some("spec.matchConditions")) {
+            api.identify_to_write(self.common.cluster_uid.as_deref()).await?;
+            let key = POLICY.named(&shared_name(&self.name));
+            let patch = json!({ "spec": { "matchConditions": conditions() } });
+            match api.patch(&key, MANAGER, &patch).await {
+                Err(error) if !error.is_absence_of(&key.name) => return Err(error.into()),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// Gives the API server time to act on the policy as it is now, so that a function in a project that was

@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 use super::claims::{self, Claim};
 use super::readers::Reader;
 use super::secrets::Revision;
-use super::{Names, NodeGroup};
-use crate::api::{Api, ApiError, Json, Kind};
-
-const RESOURCE_FLAVOR: Kind =
-    Kind::new("kueue.x-k8s.io/v1beta2", "ResourceFlavor", "resourceflavors");
+use super::{Names, NodeGroup, flavor, shared_name};
+use crate::api::{Api, ApiError, Json, Key, Kind};
+use crate::patience::{INSTALLATION, outwait};
+use crate::problems::diagnostic;
+use crate::scheduler;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Facts {
@@ -24,6 +24,9 @@ pub struct Facts {
     pub layout: Layout,
     pub readers: BTreeSet<Reader>,
     pub secrets: Option<Revision>,
+    /// See [`flavor::is_dying`].
+    #[serde(default)]
+    pub flavor_is_dying: bool,
 }
 
 /// The facts that the record holds too, so that an import finds what was written.
@@ -55,12 +58,39 @@ impl Serves {
         let has_kueue = schedulers.contains(&Scheduler::Kueue);
         Ok(Self {
             volcano: schedulers.contains(&Scheduler::Volcano),
-            kueue: if has_kueue { api.served(&RESOURCE_FLAVOR).await? } else { None },
+            kueue: if has_kueue { api.served(&flavor::KIND).await? } else { None },
         })
+    }
+
+    /// Kueue may be on its way in this very apply, and the quotas that wait for it then need the flavor.
+    async fn at_apply(api: Api<'_>) -> Result<Self> {
+        api.forget_discovery().await;
+        if scheduler::named(api.cx) == Some(Scheduler::Kueue) {
+            outwait(INSTALLATION, "Kueue to be installed", api.cx, || async {
+                if api.served(&flavor::KIND).await?.is_some() {
+                    return Ok(None);
+                }
+                let missing = scheduler::missing(Scheduler::Kueue, api).await?;
+                api.forget_discovery().await;
+                let partial = || {
+                    Problem::new(
+                        "Kueue is not fully installed",
+                        "It lacks the kind ResourceFlavor.",
+                    )
+                };
+                Ok(Some(missing.map_or_else(partial, |finding| diagnostic(finding.problem))))
+            })
+            .await?;
+        }
+        Ok(Self::find(api).await?)
     }
 }
 
 impl Facts {
+    pub fn record_key(&self, group: &str) -> Key {
+        Kind::CONFIG_MAP.within(&self.system_namespace, &shared_name(group))
+    }
+
     /// From fresh reads, refusing what cannot work.
     pub async fn find(group: &NodeGroup, previous: Option<&Self>, api: Api<'_>) -> Result<Self> {
         let (claim, nodes) = (Claim::of(group), api.nodes_now().await?);
@@ -77,11 +107,12 @@ impl Facts {
         let members = claim.members(&nodes);
         claims::win(group, &members, api).await?;
         let selected = members.iter().filter(|_| group.exclusive).map(|node| node.name.clone());
-        api.forget_discovery().await;
+        let serves = Serves::at_apply(api).await?;
         Ok(Self {
             system_namespace: api.system_namespace().to_owned(),
+            flavor_is_dying: flavor::is_dying(group, &serves, api).await?,
             layout: Layout {
-                serves: Serves::find(api).await?,
+                serves,
                 members: group.nodes.clone().unwrap_or_else(|| selected.collect()),
             },
             readers: Reader::now(group, api).await?,

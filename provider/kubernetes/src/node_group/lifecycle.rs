@@ -1,20 +1,17 @@
-//! Planning, writing and reading a group.
+//! Writing, reading and importing a group.
 
-use gpufleet_plugin::{Attributes, Context, Draft, Plan, Problem, Resource, Result, Value};
-use gpufleet_rules::fit::listed;
-use gpufleet_rules::inventory::Node;
+use gpufleet_plugin::{Attributes, Context, Draft, Plan, Problem, Resource, Result};
 
-use super::claims::{Claim, Claims, Planned, Rivals};
-use super::facts::{Facts, Serves};
+use super::claims::{Claim, Claims};
+use super::facts::Facts;
 use super::marks::Marks;
 use super::readers::Reader;
-use super::record::{self, Settings};
+use super::record::Settings;
 use super::secrets::Revision;
-use super::{NodeGroup, Status, Terms, checks, exclusive, shared_name, validate};
+use super::{NodeGroup, Status, Terms, planning, validate};
 use crate::Kubernetes;
 use crate::api::{Api, ApiError};
-use crate::managed::{self, Drift, Live};
-use crate::project::PlannedProject;
+use crate::managed::{self, Live};
 
 impl NodeGroup {
     /// Reads a group that state does not know, without its secrets. It takes only the right to read the record:
@@ -37,6 +34,7 @@ impl NodeGroup {
             system_namespace: api.system_namespace().to_owned(),
             layout: Settings::of_record(&record).unwrap_or_default().layout,
             readers: Default::default(),
+            flavor_is_dying: false,
             secrets: terms.secret_revision.map(|mark| Revision::recorded(mark, terms.secret_env)),
         };
         let group = Self { name: name.to_owned(), ..Self::blank()? }.with_record(&record);
@@ -58,34 +56,6 @@ impl NodeGroup {
         });
         Self { status, ..self }
     }
-
-    /// The drift that comparing its objects with what was written does not show.
-    async fn further_drift(
-        &self,
-        facts: &Facts,
-        nodes: &[Node],
-        rivals: &Rivals,
-        api: Api<'_>,
-    ) -> Result<Vec<Drift>> {
-        let mut found = Marks::of(self, facts).drift(nodes, rivals, api).await?;
-        if let Some(secrets) = &facts.secrets {
-            found.extend(secrets.drift(self, api).await?);
-        }
-        if Reader::refreshed(self, api).await? != facts.readers {
-            let change = "is not shared with the members that its projects have now";
-            found.push(Drift::of(&Terms::record_key(&self.name, api), change));
-        }
-        let members = Claim::of(self).members(nodes).into_iter().map(|node| &node.name);
-        let joined =
-            listed(members.filter(|name| {
-                !facts.layout.members.contains(*name) && !rivals.contains_key(*name)
-            }));
-        if self.exclusive && !joined.is_empty() {
-            let policy = exclusive::POLICY.named(&shared_name(&self.name));
-            found.push(Drift::of(&policy, format!("does not cover {joined} yet")));
-        }
-        Ok(found)
-    }
 }
 
 impl Resource for NodeGroup {
@@ -98,23 +68,7 @@ impl Resource for NodeGroup {
     }
 
     async fn plan(plan: &mut Plan<Self>, cx: &Context) -> Result<()> {
-        let facts = plan.prior().and_then(|_| managed::recorded_facts::<Self>(cx));
-        let secrets = plan_secrets(plan, facts.as_ref());
-        announce(plan, secrets, cx);
-        if plan.prior().is_some_and(|prior| its_projects_change(prior, cx)) {
-            plan.set_unknown(Self::STATUS);
-        }
-        if let Ok(cluster) = cx.service::<Kubernetes>().await {
-            let api = cluster.api(cx);
-            if let Some(facts) = facts
-                && Serves::find(api).await.is_ok_and(|serves| serves != facts.layout.serves)
-            {
-                plan.set_unknown(Self::STATUS);
-            }
-            Box::pin(checks::check(plan, api)).await?;
-        }
-        managed::plan(plan);
-        Ok(())
+        planning::plan(plan, cx).await
     }
 
     async fn create(self, cluster: &Kubernetes, cx: &Context) -> Result<Self> {
@@ -124,7 +78,9 @@ impl Resource for NodeGroup {
 
     async fn read(self, cluster: &Kubernetes, cx: &Context) -> Result<Option<Self>> {
         let api = cluster.api(cx);
-        let Some(mut group) = Box::pin(managed::read(self, api)).await? else { return Ok(None) };
+        let Some(mut group) = Box::pin(managed::read(self.clone(), api)).await? else {
+            return Box::pin(self.remains(api)).await;
+        };
         let (nodes, claims) = tokio::try_join!(api.nodes(), Claims::recorded(api))?;
         let rivals = claims.rivals(&group.name, &Claim::of(&group).members(&nodes));
         let facts = match managed::recorded_facts::<Self>(cx) {
@@ -141,12 +97,13 @@ impl Resource for NodeGroup {
 
     async fn update(self, prior: Self, cluster: &Kubernetes, cx: &Context) -> Result<Self> {
         let api = cluster.api(cx);
+        Box::pin(prior.remove_added_conditions(api)).await?;
         Ok(Box::pin(managed::update(self, prior, api)).await?.finished(api).await)
     }
 
     async fn delete(self, cluster: &Kubernetes, cx: &Context) -> Result<()> {
         let api = cluster.api(cx);
-        // The nodes first: once the record is gone, so is the group, and nothing would clear them.
+        // The nodes first: without its record, a group that is half destroyed could not be imported.
         managed::delete(&self, api, Box::pin(Marks::none(&self).write(api))).await?;
         // A group that takes over its nodes is planned again, later in this apply.
         Claims::forget(api).await;
@@ -168,45 +125,4 @@ impl Resource for NodeGroup {
         }
         managed::adopt(group, facts, &live, api).await
     }
-}
-
-/// Plans `secret_revision`, and returns the secrets as they will be.
-fn plan_secrets(plan: &mut Plan<NodeGroup>, facts: Option<&Facts>) -> Value<Revision> {
-    let has_none = plan.is_null(NodeGroup::DEFAULT_SECRET_ENV_WO_VERSION)
-        && plan.known(NodeGroup::DEFAULT_SECRET_ENV).is_some_and(|secrets| secrets.is_empty());
-    let changes = plan.changes(NodeGroup::DEFAULT_SECRET_ENV)
-        || plan.changes(NodeGroup::DEFAULT_SECRET_ENV_WO_VERSION);
-    let secrets = match facts.filter(|_| !changes) {
-        _ if has_none => None,
-        Some(facts) => facts.secrets.clone(),
-        None => return Value::Unknown,
-    };
-    plan.set(NodeGroup::SECRET_REVISION, &secrets.as_ref().map(|secrets| secrets.mark.clone()));
-    secrets.map_or(Value::Null, Value::Value)
-}
-
-/// Tells the resources that are planned later what the group will be.
-fn announce(plan: &Plan<NodeGroup>, secrets: Value<Revision>, cx: &Context) {
-    let Some(name) = plan.known(NodeGroup::NAME) else { return };
-    let terms = match secrets {
-        Value::Value(secrets) => record::terms(plan, Some(&secrets)),
-        Value::Null => record::terms(plan, None),
-        Value::Unknown => None,
-    };
-    Terms::remember(&name, terms.map_or(Value::Unknown, Value::Value), cx);
-
-    // A renamed group lets go of its nodes, unless another resource has taken its old name.
-    let former = plan.prior().map(|prior| prior.name.clone()).filter(|former| *former != name);
-    if let Some(group) = former.filter(|former| Planned::recall(former, cx).is_none()) {
-        Planned { group, claim: Claim::NOTHING, changes: true }.remember(cx);
-    }
-    // Members that are unknown stand in nobody's way: apply plans the group again.
-    let claim = Claim::planned(plan).unwrap_or(Claim::NOTHING);
-    Planned { group: name, claim, changes: checks::changes_members(plan) }.remember(cx);
-}
-
-/// Whether this plan empties a project that has copies, or changes who is to read the record.
-fn its_projects_change(group: &NodeGroup, cx: &Context) -> bool {
-    let mut projects = group.audience().filter_map(|project| cx.recall::<PlannedProject>(project));
-    projects.any(|project| project.is_new || project.members_change)
 }

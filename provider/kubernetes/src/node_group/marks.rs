@@ -27,6 +27,16 @@ pub struct Marks {
     is_tainting: bool,
 }
 
+fn manager(group: &str) -> String {
+    format!("{MANAGER}-node-group-{group}")
+}
+
+/// Whether any group has put this label on the node.
+pub fn is_a_groups(label: &str, node: &Node) -> bool {
+    let prefix = manager("");
+    node.applied_labels.iter().any(|(by, keys)| by.starts_with(&prefix) && keys.contains(label))
+}
+
 impl Marks {
     pub fn of(group: &NodeGroup, facts: &Facts) -> Self {
         let own = [
@@ -65,12 +75,21 @@ impl Marks {
         Ok(found.into_iter().flatten().collect())
     }
 
-    fn manager(&self) -> String {
-        format!("{MANAGER}-node-group-{}", self.group)
+    pub fn are_on_any(&self, nodes: &[Node]) -> bool {
+        nodes.iter().any(|node| self.is_on(node))
     }
 
-    fn has_labelled(&self, node: &Node) -> bool {
-        node.managers.contains(&self.manager())
+    fn manager(&self) -> String {
+        manager(&self.group)
+    }
+
+    fn is_on(&self, node: &Node) -> bool {
+        self.labels_on(node).next().is_some() || self.has_tainted(node)
+    }
+
+    /// The keys of the labels that the group has put on a node.
+    fn labels_on<'a>(&self, node: &'a Node) -> impl Iterator<Item = &'a String> + use<'a> {
+        node.applied_labels.get(&self.manager()).into_iter().flatten()
     }
 
     fn has_tainted(&self, node: &Node) -> bool {
@@ -80,7 +99,7 @@ impl Marks {
     async fn write_node(&self, node: &Node, api: Api<'_>) -> Result<()> {
         let is_member = self.claim.has(node);
         let labels = if is_member { &self.labels } else { &Labels::new() };
-        if !labels.is_empty() || self.has_labelled(node) {
+        if !self.labels_on(node).eq(labels.keys()) || !node.matches(labels) {
             self.label(node, labels, api).await?;
         }
         let is_wanted = is_member && self.is_tainting;
@@ -128,9 +147,8 @@ impl Marks {
     async fn drift_of(&self, node: &Node, api: Api<'_>) -> Result<Vec<Drift>> {
         let key = Kind::NODE.named(&node.name);
         if !self.claim.has(node) {
-            let is_marked = self.has_labelled(node) || self.has_tainted(node);
             let change = "is no longer a member, but has the group's labels or taint";
-            return Ok(Vec::from_iter(is_marked.then(|| Drift::of(&key, change))));
+            return Ok(Vec::from_iter(self.is_on(node).then(|| Drift::of(&key, change))));
         }
         let at = |path: &FieldPath, change| Drift {
             field: Some(path.to_string()),
@@ -149,6 +167,10 @@ impl Marks {
                 }
                 None => found.push(at(&path, "is missing")),
             }
+        }
+        for label in self.labels_on(node).filter(|label| !self.labels.contains_key(*label)) {
+            found
+                .push(at(&FieldPath::new(&["metadata", "labels", label]), "has yet to be removed"));
         }
         if self.is_tainting != self.has_tainted(node) {
             let change =

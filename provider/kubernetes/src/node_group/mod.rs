@@ -3,12 +3,15 @@
 mod checks;
 mod claims;
 mod data_source;
+mod drift;
 mod exclusive;
 mod facts;
+mod flavor;
 mod gpud;
 mod lifecycle;
 mod marks;
 mod objects;
+mod planning;
 mod readers;
 mod record;
 mod secrets;

@@ -5,12 +5,9 @@ use serde_json::{Value, json};
 
 use super::facts::Facts;
 use super::marks::Marks;
-use super::{NodeGroup, exclusive, readers, record, shared_name};
+use super::{NodeGroup, flavor, readers, record, shared_name};
 use crate::api::{Api, Key, Kind};
 use crate::managed::{Common, Composite, Live, Manifest};
-
-/// Kueue's limit on the labels of a flavor.
-const MOST_FLAVOR_LABELS: usize = 8;
 
 impl NodeGroup {
     /// The record comes first.
@@ -18,7 +15,7 @@ impl NodeGroup {
         let terms = record::terms(&Draft::of(self), facts.secrets.as_ref())
             .ok_or_else(|| Problem::bug("A node group with no unknown value has no terms."))?;
         let name = shared_name(&self.name);
-        let record = Kind::CONFIG_MAP.within(&facts.system_namespace, &name);
+        let record = facts.record_key(&self.name);
         let mut objects = vec![(record.clone(), self.record(&terms, facts))];
 
         for project in self.used_by.iter().flatten().filter(|_| !terms.env.is_empty()) {
@@ -33,17 +30,10 @@ impl NodeGroup {
         if self.exclusive {
             objects.extend(self.policy(&facts.layout.members));
         }
-        if let Some(flavor) = &facts.layout.serves.kueue {
-            if terms.node_selector.len() > MOST_FLAVOR_LABELS {
-                let detail = format!(
-                    "Kueue selects nodes by at most {MOST_FLAVOR_LABELS} labels. Give fewer."
-                );
-                return Err(Problem::invalid(detail).at(Self::NODE_SELECTOR));
-            }
-            // Kueue gives both to each pod that it admits on the flavor.
-            let tolerations = self.exclusive.then(|| [exclusive::toleration(&self.name)]);
-            let spec = json!({ "nodeLabels": terms.node_selector, "tolerations": tolerations });
-            objects.push((flavor.named(&self.name), json!({ "spec": spec })));
+        if let Some(key) =
+            flavor::key(self, &facts.layout.serves).filter(|_| !facts.flavor_is_dying)
+        {
+            objects.push((key, json!({ "spec": flavor::spec(self)? })));
         }
         Ok(objects)
     }
@@ -93,5 +83,9 @@ impl Composite for NodeGroup {
     async fn settle(&self, facts: &Facts, _: &mut Live, api: Api<'_>) -> Result<()> {
         Box::pin(Marks::of(self, facts).write(api)).await?;
         if self.exclusive { Box::pin(self.await_policy(api)).await } else { Ok(()) }
+    }
+
+    async fn lingers(key: &Key, api: Api<'_>) -> bool {
+        flavor::is_held(key, api).await
     }
 }

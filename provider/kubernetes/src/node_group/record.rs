@@ -37,7 +37,7 @@ impl Settings {
 
 /// A group's terms, if all that they are made of is known.
 pub fn terms(group: &Draft<NodeGroup>, secrets: Option<&Revision>) -> Option<Terms> {
-    let listed = Labels::from([(GROUP_KEY.to_owned(), group.known(NodeGroup::NAME)?)]);
+    let listed = of_listed_members(&group.known(NodeGroup::NAME)?);
     let mut env = group.known(NodeGroup::DEFAULT_ENV)?;
     let interfaces = group.known(NodeGroup::PRIVATE_NET_INTERFACES)?;
     if !interfaces.is_empty() {
@@ -57,7 +57,16 @@ pub fn terms(group: &Draft<NodeGroup>, secrets: Option<&Revision>) -> Option<Ter
     })
 }
 
+fn of_listed_members(group: &str) -> Labels {
+    Labels::from([(GROUP_KEY.to_owned(), group.to_owned())])
+}
+
 impl NodeGroup {
+    /// The labels by which a pod selects its members.
+    pub(super) fn selector(&self) -> Labels {
+        self.node_selector.clone().unwrap_or_else(|| of_listed_members(&self.name))
+    }
+
     pub(super) fn record(&self, terms: &Terms, facts: &Facts) -> Value {
         let settings = Settings {
             nodes: self.nodes.clone(),

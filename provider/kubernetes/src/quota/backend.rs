@@ -9,10 +9,10 @@ use gpufleet_rules::quota::{self as rules, Backend, KueueVersion, ObjectKind};
 use gpufleet_rules::{Scheduler, fit};
 
 use super::Model;
-use super::patience::outwait;
 use crate::Kubernetes;
 use crate::api::{Api, Key, Kind};
 use crate::connection::Settings;
+use crate::patience::outwait;
 use crate::problems::diagnostic;
 
 /// A chart that this apply installs may have yet to register its kinds.

@@ -5,10 +5,10 @@ use gpufleet_rules::fit::listed;
 use gpufleet_rules::quota::{self as rules, Backend, short_key};
 
 use super::backend::queue_key;
-use super::patience::{BRIEF, outwait};
 use super::{Quota, flavor, lookup};
 use crate::api::{Api, Json};
 use crate::managed::{self, DeletionPolicy};
+use crate::patience::{BRIEF, outwait};
 
 pub async fn destroy(quota: &Quota, api: Api<'_>) -> Result<()> {
     if quota.common.deletion_policy == DeletionPolicy::Abandon {

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::Quota;
-use super::patience::BRIEF;
 use crate::api::{Api, ApiError, Json, Key, Kind, MANAGED_BY, Selection};
 use crate::managed::{self, Drift, MANAGER};
+use crate::patience::BRIEF;
 
 pub struct Shared(KueueVersion);
 

@@ -7,7 +7,6 @@ mod destroy;
 mod flavor;
 mod lookup;
 mod objects;
-mod patience;
 mod plan;
 mod spec;
 

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::backend::{self, queue_key, resource_quota_kind};
-use super::patience::{BRIEF, outwait};
 use super::{Model, Quota, Status, flavor};
 use crate::api::{Api, ApiError, Json, Key, Kind};
 use crate::managed::{self, Common, Composite, Live, MANAGER, Manifest};
+use crate::patience::{BRIEF, outwait};
 use crate::problems;
 
 /// The attributes as they were declared, for import: the objects cannot show them all, nor tell a default

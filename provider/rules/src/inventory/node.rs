@@ -3,7 +3,7 @@ use std::{
     fmt,
 };
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::{Device, gpus::REGISTERS, signs::ANNOTATION_PREFIXES};
@@ -17,8 +17,8 @@ pub struct Node {
     pub name: String,
     /// `metadata.uid`
     pub uid: String,
-    /// The field managers that own something of it.
-    pub managers: BTreeSet<String>,
+    /// The keys of the labels that each field manager has put on it by server-side apply.
+    pub applied_labels: BTreeMap<String, BTreeSet<String>>,
     /// All labels. GPUd's chart can keep a token in one, so never copy them into state or logs.
     pub labels: BTreeMap<String, String>,
     /// Only the annotations that this module reads.
@@ -74,11 +74,17 @@ impl From<&Value> for Node {
         annotations.retain(|key: &String, _| {
             REGISTERS.iter().chain(&ANNOTATION_PREFIXES).any(|prefix| key.starts_with(prefix))
         });
-        let managers = json::items(node, "/metadata/managedFields");
+        let appliers = json::items(node, "/metadata/managedFields")
+            .filter(|entry| entry["operation"] == "Apply");
+        let applied_labels = appliers.map(|entry| {
+            let fields = json::map::<IgnoredAny>(entry, "/fieldsV1/f:metadata/f:labels");
+            let keys = fields.keys().filter_map(|field| field.strip_prefix("f:"));
+            (json::text(entry, "/manager"), keys.map(str::to_owned).collect())
+        });
         Self {
             name: json::text(node, "/metadata/name"),
             uid: json::text(node, "/metadata/uid"),
-            managers: managers.map(|entry| json::text(entry, "/manager")).collect(),
+            applied_labels: applied_labels.collect(),
             labels: json::map(node, "/metadata/labels"),
             annotations,
             taints: json::list(node, "/spec/taints"),

@@ -2,8 +2,6 @@ use gpufleet_sandbox::{Api, Reply, eventually};
 
 use super::*;
 
-const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
-
 /// A namespace in which pods can be made.
 fn project(prefix: &str) -> String {
     let name = unique(prefix);
@@ -82,6 +80,22 @@ fn the_api_server_refuses_another_projects_pod() {
         !try_pod(&theirs, json!({ "nodeName": joined })).is_success()
     });
     assert_eq!(taints(&node), [format!("{GROUP_KEY}={name}")]);
+
+    // Each of these additions would switch it off.
+    let nothing = json!({ "objectSelector": { "matchLabels": { "no": "pod" } } });
+    let binding = policy.replace("policies", "policybindings");
+    sandbox.patch(&binding, json!({ "spec": { "matchResources": nothing } }));
+    let mut conditions = sandbox.get(&policy)["spec"]["matchConditions"].take();
+    conditions.as_array_mut().unwrap().push(json!({ "name": "never", "expression": "false" }));
+    sandbox.patch(
+        &policy,
+        json!({ "spec": { "matchConstraints": nothing, "matchConditions": conditions } }),
+    );
+    eventually("the policy to lapse", || try_pod(&theirs, exact.clone()).is_success());
+    let plan = stack.plan(hcl(&[&ours]));
+    assert_eq!(plan.before(GROUP, "/drift").as_array().unwrap().len(), 3, "{plan}");
+    plan.apply();
+    eventually("the policy to hold again", || !try_pod(&theirs, exact.clone()).is_success());
 
     stack.apply_only(hcl(&[&ours, &theirs]));
     assert!(try_pod(&theirs, exact).is_success());

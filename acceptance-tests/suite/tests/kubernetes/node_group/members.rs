@@ -17,6 +17,9 @@ fn a_mistyped_node_is_found_at_plan_and_creates_nothing() {
     stack
         .plan(group(&name, &selecting(&format!("{name}x"))))
         .assert_warning(&format!("Did you mean {name:?}?"));
+    stack
+        .plan(group(&name, &format!("nodes = [{node:?}]\nnode_labels = {{ pool = \"other\" }}")))
+        .assert_warning(&format!("It has another value on {node}."));
     stack.set_provider(sandbox.provider_block(r#"checks = "error""#));
     let errors = stack
         .plan_error(hcl.replace("nodes", "infiniband = true\nrdma_resource = \"rdma/ib\"\nnodes"));

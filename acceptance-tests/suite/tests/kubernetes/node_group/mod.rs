@@ -1,6 +1,8 @@
 mod environment;
 mod exclusive;
+mod flavor;
 mod health;
+mod leftovers;
 mod members;
 
 use gpufleet_sandbox::{Node, RESOURCE_FLAVORS, Sandbox};
@@ -9,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{namespace, stack};
 
+const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 const GROUP: &str = "gpufleet_node_group.g";
 const GROUP_KEY: &str = "gpufleet/node-group";
 const VOLCANO_KEY: &str = "volcano.sh/nodegroup-name";

@@ -8,6 +8,9 @@ use tokio::time::Instant;
 /// For another resource of this apply, or for a controller to catch up with one.
 pub const BRIEF: Duration = Duration::from_secs(10);
 
+/// For a chart that this apply installs to register its kinds.
+pub const INSTALLATION: Duration = Duration::from_secs(30);
+
 /// Waits until `obstacle` finds none, and after `patience` fails with the one that it still finds.
 /// `what` completes "waiting for …".
 pub async fn outwait<F>(

@@ -1,0 +1,58 @@
+//! Whatever happens to a group halfway, nothing of it stays on the nodes.
+
+use super::*;
+
+#[test]
+fn a_group_whose_record_was_deleted_is_still_mended_or_cleared() {
+    let (sandbox, stack, name) = (Sandbox::shared(), stack("kueue"), unique("lost"));
+    let (project, node) = (namespace(sandbox, "team"), add_node(&name, |node| node));
+    let hcl = group(
+        &name,
+        &format!(
+            r#"nodes       = [{node:?}]
+               exclusive   = true
+               used_by     = [{project:?}]
+               default_env = {{ A = "b" }}
+               node_labels = {{ tier = "gold" }}"#
+        ),
+    );
+    stack.apply_only(&hcl);
+    sandbox.delete(&record(&name));
+    let plan = stack.plan(&hcl);
+    assert_eq!(plan.before(GROUP, "/drift/0/change"), "was deleted");
+    plan.apply();
+
+    sandbox.delete(&record(&name));
+    stack.plan("").assert_action(GROUP, Action::Delete).apply();
+    assert!(label(&node, GROUP_KEY).is_null() && label(&node, "tier").is_null());
+    assert_eq!(taints(&node), [""; 0]);
+    for object in [
+        format!("{ADMISSION}/validatingadmissionpolicies/gpufleet-node-group-{name}"),
+        format!("{ADMISSION}/validatingadmissionpolicybindings/gpufleet-node-group-{name}"),
+        format!("{RESOURCE_FLAVORS}/{name}"),
+        shared(&project, "configmaps", &name),
+    ] {
+        assert!(!sandbox.exists(&object), "{object}");
+    }
+}
+
+#[test]
+fn records_follow_the_system_namespace() {
+    let (sandbox, name) = (Sandbox::shared(), unique("moved"));
+    let [old, new] = ["old", "new"].map(|prefix| namespace(sandbox, prefix));
+    let provider = |namespace: &str| {
+        let settings = format!("kubernetes = {{\nsystem_namespace = {namespace:?}");
+        sandbox.provider_block(r#"scheduler = "native""#).replace("kubernetes = {", &settings)
+    };
+    let hcl = format!("resource \"gpufleet_cluster\" \"c\" {{ name = {name:?} }}\n")
+        + &group(&name, &format!("cluster = gpufleet_cluster.c.name\n{}", selecting(&name)));
+    let stack = Stack::new(Cli::Tofu, provider(&old));
+    stack.apply_only(&hcl);
+    stack.set_provider(provider(&new));
+    stack.apply(&hcl);
+    for (namespace, has_them) in [(old, false), (new, true)] {
+        let enrolment = format!("/api/v1/namespaces/{namespace}/configmaps/gpufleet-cluster");
+        let records = [enrolment, shared(&namespace, "configmaps", &name)];
+        assert_eq!(records.map(|path| sandbox.exists(&path)), [has_them; 2]);
+    }
+}
