@@ -147,6 +147,16 @@ impl Running {
         self.end_with("KILL")
     }
 
+    /// Sends SIGKILL to the providers alone, as when memory runs out, and waits for the CLI to give up.
+    #[track_caller]
+    pub fn kill_providers(self) -> Run {
+        let children = Command::new("pgrep").args(["-P", &self.id().to_string()]).output().unwrap();
+        let children = String::from_utf8_lossy(&children.stdout).into_owned();
+        let killed = children.split_whitespace().filter(|child| signal("KILL", child)).count();
+        assert!(killed > 0, "{} has no provider to kill", self.command);
+        self.wait()
+    }
+
     #[track_caller]
     fn end_with(mut self, signal: &str) -> Run {
         assert!(
@@ -157,15 +167,11 @@ impl Running {
         self.wait()
     }
 
-    fn signal(&self, signal: &str) -> bool {
-        let target = format!("{}{}", if self.leads_group { "-" } else { "" }, self.id());
-        Command::new("sh")
-            .args(["-c", r#"kill -s "$0" -- "$1""#, signal, &target])
-            .status()
-            .is_ok_and(|it| it.success())
+    fn signal(&self, name: &str) -> bool {
+        signal(name, &format!("{}{}", if self.leads_group { "-" } else { "" }, self.id()))
     }
 
-    fn has_ended(&mut self) -> bool {
+    pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }
 
@@ -190,6 +196,13 @@ impl Running {
             command: self.command.clone(),
         }
     }
+}
+
+fn signal(name: &str, target: &str) -> bool {
+    Command::new("sh")
+        .args(["-c", r#"kill -s "$0" -- "$1""#, name, target])
+        .status()
+        .is_ok_and(|it| it.success())
 }
 
 impl Drop for Running {

@@ -19,6 +19,9 @@ pub(crate) const READ_TIMEOUT: Duration = Duration::from_mins(5);
 /// After a stop or a timeout, a request in flight has this long to answer, so that what it made reaches state.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// How much longer a resource has to say what became of a request that was given up.
+const LAST_WORD: Duration = Duration::from_millis(100);
+
 /// Hiding anything shorter would garble ordinary words and numbers.
 const SHORTEST_SECRET: usize = 6;
 
@@ -77,6 +80,11 @@ impl Context {
     /// into a replacement.
     pub fn is_applying(&self) -> bool {
         self.session.has_applied.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    /// Whether the CLI has asked to stop, as it does on Ctrl-C. It then starts no further work.
+    pub fn is_stopped(&self) -> bool {
+        self.session.stop.is_cancelled()
     }
 
     /// Shows a warning, once.
@@ -171,6 +179,12 @@ impl Context {
         }
     }
 
+    /// Awaits writes, which get a moment to end by themselves after a stop or a timeout. Every call is cut off
+    /// like this anyway: use it to have a say in what the state is then.
+    pub async fn with_grace<T>(&self, writes: impl Future<Output = Result<T>>) -> Result<T> {
+        self.cut_off_after(GRACE, writes).await
+    }
+
     /// Runs a resource's own code, so that it ends in time and a panic becomes a diagnostic.
     pub(crate) async fn guard<T>(
         &self,
@@ -178,10 +192,20 @@ impl Context {
         code: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         lock(&self.call).timeout = Some(timeout);
+        let code = AssertUnwindSafe(code).catch_unwind();
+        let code = code.map(|outcome| outcome.unwrap_or_else(|panic| Err(panicked(&*panic))));
+        self.cut_off_after(GRACE + LAST_WORD, code).await
+    }
+
+    async fn cut_off_after<T>(
+        &self,
+        grace: Duration,
+        code: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         tokio::select! {
             biased;
-            outcome = AssertUnwindSafe(code).catch_unwind() => outcome.unwrap_or_else(|panic| Err(panicked(&*panic))),
-            () = self.interrupted().then(|()| sleep(GRACE)) => Err(self.interruption()),
+            outcome = code => outcome,
+            () = self.interrupted().then(|()| sleep(grace)) => Err(self.interruption()),
         }
     }
 
@@ -200,7 +224,7 @@ impl Context {
         let waiting = lock(&self.call).waiting.clone();
         let waiting =
             waiting.unwrap_or_else(|| "It was waiting for an answer to a request.".to_owned());
-        if self.session.stop.is_cancelled() {
+        if self.is_stopped() {
             return Problem::new("Interrupted", waiting);
         }
         Problem::new(format!("Timed out after {}", format_duration(self.timeout())), waiting)

@@ -10,6 +10,7 @@ mod cluster;
 mod connection;
 mod function;
 mod node_group;
+mod ownership;
 mod project;
 mod quick_start;
 mod quota;

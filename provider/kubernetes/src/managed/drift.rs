@@ -65,6 +65,13 @@ pub(super) fn find<R: Composite>(
     let manifests = rendered(current, &record.facts).unwrap_or_default();
 
     let mut found = Vec::from_iter(Drift::unfinished(record));
+    if let Some(main) = record.parts.first()
+        && record.unrecorded_write(live.main()).is_some()
+    {
+        let change = "was written by an apply that this state does not know: one that was killed, \
+                      or another stack's";
+        found.push(Drift::of(&main.key, change));
+    }
     for part in &record.parts {
         let key = &part.key;
         match live.get(key) {

@@ -3,12 +3,13 @@
 use gpufleet_plugin::{Problem, Result};
 use serde_json::Value;
 
+use super::receipt::Receipt;
 use super::record::Part;
 use super::{Composite, Live, MANAGER, Manifest, ownership};
 use crate::api::{Key, MANAGED_BY};
 
 /// Whether this provider wrote the object, for whichever stack.
-pub fn is_ours(object: &Value) -> bool {
+fn is_ours(object: &Value) -> bool {
     object["metadata"]["labels"][MANAGED_BY.0] == MANAGED_BY.1
         || ownership::has_applied(object, MANAGER)
 }
@@ -28,29 +29,41 @@ pub fn may_write<R: Composite>(
                 let summary = format!("{key} does not exist");
                 return Err(Problem::new(summary, "Nothing was changed. Check the name."));
             }
-            (Some(object), Some(part)) if !part.is(object) => return Err(in_the_way(key)),
-            (Some(object), None) if borrower.is_none() => {
-                // Beside a main object of its own, one of ours is left over from this very resource.
-                if position == 0 || (is_main_borrowed && is_ours(object)) {
-                    return Err(already_exists::<R>(key, object, import_id));
+            (Some(object), Some(part)) if part.is(object) => {}
+            (Some(_), Some(_)) if position == 0 => return Err(in_the_way(key)),
+            (Some(object), _) if borrower.is_some() => {
+                // All borrowers share a field manager, so a second one would erase the first one's fields.
+                if position == 0 && Receipt::on(object, true).is_some() {
+                    return Err(already_exists::<R>(key, true, import_id));
                 }
-                if !is_ours(object) {
+            }
+            (Some(object), _) => {
+                if position == 0 || (is_main_borrowed && is_ours(object)) {
+                    return Err(already_exists::<R>(key, is_ours(object), import_id));
+                }
+                if !is_left_over(object) {
                     return Err(in_the_way(key));
                 }
             }
-            _ => {}
+            (None, _) => {}
         }
     }
     Ok(())
 }
 
-fn already_exists<R: Composite>(key: &Key, object: &Value, import_id: &str) -> Problem {
+/// Beside a main object that is this resource's to write, one of ours under a name that follows from it is left
+/// over from a predecessor, unless it is the main object of another resource.
+fn is_left_over(object: &Value) -> bool {
+    is_ours(object) && Receipt::on(object, false).is_none_or(|receipt| receipt.write.is_none())
+}
+
+fn already_exists<R: Composite>(key: &Key, is_ours: bool, import_id: &str) -> Problem {
     let problem = Problem::already_exists(R::TYPE_NAME, key, import_id);
-    if !is_ours(object) {
+    if !is_ours {
         return problem;
     }
     problem.note(
-        "This provider made it, for another stack or in a run that was killed. \
+        "This provider wrote it, for another stack or in a run that was killed. \
          Import it only if no other stack has it.",
     )
 }

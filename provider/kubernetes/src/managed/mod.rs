@@ -11,6 +11,7 @@ mod guard;
 mod manifest;
 mod merging;
 mod ownership;
+mod receipt;
 mod record;
 mod step;
 #[cfg(test)]
@@ -132,7 +133,14 @@ pub async fn delete<R: Composite>(
     }
     api.identify_to_write(resource.common().cluster_uid.as_deref()).await?;
     guard.await?;
-    for part in recall(resource, api).await?.parts.iter().rev() {
+    let mut record = recall(resource, api).await?;
+    // Only an unrecorded write can have left more than the record has, and a refresh shows that as drift.
+    if let Some(main) = record.parts.first().filter(|_| resource.common().drift.is_some())
+        && let Some(main) = api.get(&main.key).await?
+    {
+        record.catch_up(&main);
+    }
+    for part in record.parts.iter().rev() {
         step::remove::<R>(part, api).await?;
     }
     Ok(())
@@ -155,7 +163,7 @@ pub async fn adopt<R: Composite>(seed: R, facts: R::Facts, live: &Live, api: Api
         })
     };
     let parts = manifests.iter().filter_map(part);
-    api.cx.set_private(&Record::new(facts, parts.collect()))?;
+    api.cx.set_private(&Record::new(facts, parts.collect()).inheriting(live.main()))?;
     Ok(resource)
 }
 
@@ -190,15 +198,16 @@ async fn recall<R: Composite>(resource: &R, api: Api<'_>) -> Result<Record<R::Fa
         return Ok(record);
     }
     let facts = resource.facts(None, api).await?;
-    let mut parts = Vec::new();
+    let (mut parts, mut main) = (Vec::new(), None);
     for manifest in rendered(resource, &facts)? {
         let live = api.get(&manifest.key).await?;
-        parts.push(live.map_or_else(
-            || Part::intended(&manifest, None),
-            |live| Part::adopted(&manifest, &live),
-        ));
+        parts.push(match &live {
+            Some(live) => Part::adopted(&manifest, live),
+            None => Part::intended(&manifest, None),
+        });
+        main.get_or_insert(live.unwrap_or_default());
     }
-    Ok(Record::new(facts, parts))
+    Ok(Record::new(facts, parts).inheriting(&main.unwrap_or_default()))
 }
 
 fn rendered<R: Composite>(resource: &R, facts: &R::Facts) -> Result<Vec<Manifest>> {

@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use super::fields::{self, FieldPath};
 use super::manifest::{MANAGER, Manifest};
+use super::ownership;
+use super::receipt::Receipt;
 use crate::api::{Json, Key, Kind};
 
 #[derive(Serialize, Deserialize)]
@@ -19,11 +21,55 @@ pub struct Record<F> {
     /// The last write failed or was stopped on the way, so it must not pass for done.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unfinished: bool,
+    /// The mark of the last write that state knows of, as in the main object's [`Receipt`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub write: Option<String>,
 }
 
 impl<F> Record<F> {
     pub fn new(facts: F, parts: Vec<Part>) -> Self {
-        Self { facts, parts, unfinished: false }
+        Self { facts, parts, unfinished: false, write: None }
+    }
+
+    /// Takes the objects as the resource's that last wrote `main`, so that state carries on from its receipt.
+    pub fn inheriting(mut self, main: &Value) -> Self {
+        if let Some(receipt) = self.parts.first().and_then(|part| part.receipt_on(main)) {
+            self.parts.iter_mut().for_each(|part| part.owner = Some(receipt.owner.clone()));
+            self.write.clone_from(&receipt.write);
+            self.parts.iter_mut().take(1).for_each(|it| it.overridden = receipt.overridden.clone());
+        }
+        self
+    }
+
+    /// The receipt of a write that reached `main`, and never reached state.
+    pub fn unrecorded_write(&self, main: &Value) -> Option<Receipt> {
+        let part = self.parts.first().filter(|part| part.is(main))?;
+        // `kubectl rollout undo` brings back an old receipt along with the other annotations.
+        let is_ours = ownership::has_applied_field(
+            main,
+            part.manager(),
+            &Receipt::path(part.borrower.is_some()),
+        );
+        part.receipt_on(main).filter(|receipt| is_ours && receipt.write != self.write)
+    }
+
+    /// Takes in an [unrecorded write](Self::unrecorded_write). Returns the objects that state does not know.
+    pub fn catch_up(&mut self, main: &Value) -> Vec<Key> {
+        let (Some(receipt), Some(first)) = (self.unrecorded_write(main), self.parts.first_mut())
+        else {
+            return Vec::new();
+        };
+        for (path, _) in &receipt.overridden {
+            if ownership::has_applied_field(main, first.manager(), path) {
+                path.set(&mut first.applied, path.get(main).cloned().unwrap_or_default());
+            }
+        }
+        first.overridden = receipt.overridden;
+        let mut added = receipt.added;
+        added.retain(|key| !self.parts.iter().any(|part| part.key.is_same_object(key)));
+        self.parts.extend(added.iter().cloned().map(Part::stray));
+        self.parts.iter_mut().for_each(|part| part.owner = Some(receipt.owner.clone()));
+        added
     }
 }
 
@@ -34,6 +80,9 @@ pub struct Part {
     /// The object's UID, once we have seen it.
     #[serde(default)]
     pub uid: Option<String>,
+    /// The resource's mark, as in the object's [`Receipt`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     /// The declared fields, with the values that the server stored for them.
     pub applied: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -58,6 +107,7 @@ impl Part {
         let mut part = Self {
             key: manifest.key.clone(),
             uid: previous.and_then(|part| part.uid.clone()),
+            owner: previous.and_then(|part| part.owner.clone()),
             applied: Value::Null,
             borrower: manifest.borrower.clone(),
             untouched,
@@ -90,6 +140,11 @@ impl Part {
         part
     }
 
+    /// A part that a killed run may have made. It counts only if it bears the resource's mark.
+    fn stray(key: Key) -> Self {
+        Self { obsolete: true, ..Self::intended(&Manifest::new(key, Value::Null), None) }
+    }
+
     /// The manifest without what is to stay untouched.
     pub fn to_send(&self, manifest: &Manifest) -> Value {
         let mut body = manifest.body.clone();
@@ -104,11 +159,19 @@ impl Part {
         self.uid = Some(live.uid().to_owned());
     }
 
-    /// Whether this is the object, and not a stranger's that took its name after it was deleted.
-    /// A restore from backup changes the UID too, but keeps our marks.
+    /// Whether this is the object, and not a stranger's or another stack's under its name.
+    /// A restore from backup changes the UID, but keeps the receipt.
     pub fn is(&self, object: &Value) -> bool {
-        let has_same_uid = self.uid.as_ref().is_none_or(|uid| uid == object.uid());
-        has_same_uid || self.borrower.is_some() || super::guard::is_ours(object)
+        let has_same_uid = self.uid.as_deref() == Some(object.uid());
+        match self.receipt_on(object) {
+            _ if has_same_uid => true,
+            Some(receipt) => self.owner == Some(receipt.owner),
+            None => self.borrower.is_some(),
+        }
+    }
+
+    pub fn receipt_on(&self, object: &Value) -> Option<Receipt> {
+        Receipt::on(object, self.borrower.is_some())
     }
 
     /// Notes the values of `live` that this part is about to replace. Returns those that it no longer does.
@@ -117,8 +180,10 @@ impl Part {
         previous: Option<&Self>,
         live: &Value,
     ) -> Vec<(FieldPath, Value)> {
-        let was_ours =
-            |path: &FieldPath| previous.is_some_and(|part| path.get(&part.applied).is_some());
+        let was_ours = |path: &FieldPath| {
+            previous.is_some_and(|part| path.get(&part.applied).is_some())
+                || ownership::has_applied_field(live, self.manager(), path)
+        };
         let is_declared = |path: &FieldPath| path.get(&self.applied).is_some();
         let replaced =
             fields::leaves(&self.applied).into_iter().filter(|(path, _)| !was_ours(path));

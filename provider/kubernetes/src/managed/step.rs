@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::fields::{self, FieldPath};
+use super::receipt::Receipt;
 use super::record::Part;
 use super::{Composite, MANAGER, Manifest, addressed, guard, merging, ownership};
 use crate::api::{Api, ApiError, Json, Key};
@@ -61,29 +62,68 @@ impl Step {
         (Self { manifest, found, body, dropped, restored, former_manager }, part)
     }
 
-    /// Returns the object as the server stored it.
-    pub async fn write<R: Composite>(&self, owner: Option<Value>, api: Api<'_>) -> Result<Value> {
-        let key = &self.manifest.key;
+    /// Returns the object as the server stored it. `parent` is the reference by which it goes with the main object.
+    pub async fn write<R: Composite>(
+        &self,
+        receipt: Option<&Receipt>,
+        parent: Option<Value>,
+        api: Api<'_>,
+    ) -> Result<Value> {
+        let (key, is_borrowed) = (&self.manifest.key, self.manifest.borrower.is_some());
         let mut body = addressed(key, &self.body);
-        let mut set =
-            |field: &str, value| FieldPath::new(&["metadata", field]).set(&mut body, value);
-        owner.into_iter().for_each(|owner| set("ownerReferences", json!([owner])));
-        match &self.found {
-            // With its UID, apply cannot create a phantom in place of an object that has gone meanwhile.
-            Some(found) if self.manifest.borrower.is_some() => set("uid", found.uid().into()),
-            Some(found) => self.rearrange_owners(found.clone(), api).await?,
-            // No object has this version, and a new one ignores it: if another writer got in first, we conflict.
-            None => set("resourceVersion", "1".into()),
+        receipt.into_iter().for_each(|receipt| receipt.attach(&mut body, is_borrowed));
+        if let Some(parent) = parent {
+            body = with_metadata(body, "ownerReferences", json!([parent]));
+        }
+        let Some(found) = &self.found else { return self.create::<R>(body, api).await };
+
+        if !is_borrowed {
+            self.rearrange_owners(found.clone(), api).await?;
         }
         restore(key, &self.restored, api).await?;
-        let manager = self.manifest.manager();
-        let stored = match patiently::<R, _, _>(api, || api.apply(key, manager, &body)).await {
-            Err(error) if self.found.is_none() => recover_create(key, error, api).await?,
+        // With its UID, apply neither creates a phantom nor writes to an object that has taken its name meanwhile.
+        let exact = with_metadata(body.clone(), "uid", found.uid().into());
+        let stored = match self.apply::<R>(&exact, api).await {
+            Err(error) if error.is_conflict() && !is_borrowed && api.get(key).await?.is_none() => {
+                return self.create::<R>(body, api).await;
+            }
             outcome => outcome?,
         };
         match &self.former_manager {
             Some(manager) => Ok(withdraw(key, &stored, manager, api).await?),
             None => Ok(stored),
+        }
+    }
+
+    /// The object as it would be if it had been written.
+    pub fn intention(&self) -> Value {
+        addressed(&self.manifest.key, &self.body)
+    }
+
+    async fn apply<R: Composite>(&self, body: &Value, api: Api<'_>) -> Result<Value, ApiError> {
+        patiently::<R, _, _>(api, || api.apply(&self.manifest.key, self.manifest.manager(), body))
+            .await
+    }
+
+    async fn create<R: Composite>(&self, body: Value, api: Api<'_>) -> Result<Value> {
+        let key = &self.manifest.key;
+        // No object has this version, and a new one ignores it: if another writer got in first, we conflict.
+        let body = with_metadata(body, "resourceVersion", "1".into());
+        match self.apply::<R>(&body, api).await {
+            // That writer may be our own first try, whose reply was lost.
+            Err(error) if error.is_conflict() => {
+                let owner = |object: &Value| Receipt::on(object, false).map(|it| it.owner);
+                let made = api.get(key).await?.filter(|object| owner(object) == owner(&body));
+                made.ok_or_else(|| guard::in_the_way(key))
+            }
+            Err(error) if error.may_have_happened() && !api.cx.is_stopped() => Err(Problem::from(
+                error,
+            )
+            .note(format!(
+                "{key} may have been created all the same. If so, the next apply takes it up, or \
+                     says how to import it."
+            ))),
+            outcome => Ok(outcome?),
         }
     }
 
@@ -98,6 +138,7 @@ impl Step {
                 Err(error) if error.is_conflict() => {
                     api.cx.sleep(Duration::from_millis(20)).await?
                 }
+                Err(error) if error.is_absence_of(&key.name) => break,
                 outcome => return Ok(outcome.map(drop)?),
             }
             object = api.get(key).await?.unwrap_or_default();
@@ -106,16 +147,9 @@ impl Step {
     }
 }
 
-async fn recover_create(key: &Key, error: ApiError, api: Api<'_>) -> Result<Value> {
-    match (error.is_conflict(), error.may_have_happened()) {
-        // The reply to our own first try was lost.
-        (true, true) => api.get(key).await?.filter(guard::is_ours).ok_or_else(|| error.into()),
-        (true, false) => Err(guard::in_the_way(key)),
-        (false, true) => Err(Problem::from(error).note(format!(
-            "{key} may have been created all the same. If so, the next apply says how to import it."
-        ))),
-        (false, false) => Err(error.into()),
-    }
+fn with_metadata(mut body: Value, field: &str, value: Value) -> Value {
+    FieldPath::new(&["metadata", field]).set(&mut body, value);
+    body
 }
 
 /// Deletes an object of ours, or takes our fields off a borrowed one. One that is gone already is fine.

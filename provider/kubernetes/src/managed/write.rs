@@ -5,6 +5,7 @@ use gpufleet_plugin::{Result, differences};
 use serde_json::{Value, json};
 
 use super::fields::FieldPath;
+use super::receipt::{MOST_ADDED, Receipt, new_mark};
 use super::record::{Part, Record};
 use super::step::{Step, remove};
 use super::{Composite, Drift, Live, Manifest, gathered, guard, observed, recall, rendered};
@@ -12,18 +13,23 @@ use crate::api::{Api, Json, Key};
 
 pub async fn create<R: Composite>(desired: R, api: Api<'_>) -> Result<R> {
     let mut write = Box::pin(Write::prepare(desired, None, api)).await?;
-    match Box::pin(write.run()).await {
-        Ok(()) => Ok(write.state()),
-        Err(problem) if R::TAINTS || write.live.main().is_null() => Err(problem),
-        Err(problem) => {
-            let mut state = write.state();
-            state.common_mut().drift = Some(Drift::unfinished(&write.record).into_iter().collect());
-            api.cx.warn(problem.note(
-                "It exists and is in state, but is not finished. The next apply goes on from here.",
-            ));
-            Ok(state)
-        }
+    let Err(problem) = api.cx.with_grace(Box::pin(write.run())).await else {
+        return Ok(write.state());
+    };
+    let exists = !write.live.main().is_null();
+    if !exists && api.cx.is_stopped() {
+        write.presume_main()?;
     }
+    if R::TAINTS || write.live.main().is_null() {
+        return Err(problem);
+    }
+    let mut state = write.state();
+    state.common_mut().drift = Some(Drift::unfinished(&write.record).into_iter().collect());
+    api.cx.warn(problem.note(format!(
+        "It {} and is in state, but is not finished. The next apply goes on from here.",
+        if exists { "exists" } else { "may exist," }
+    )));
+    Ok(state)
 }
 
 pub async fn update<R: Composite>(mut desired: R, prior: R, api: Api<'_>) -> Result<R> {
@@ -39,6 +45,8 @@ struct Write<'a, R: Composite> {
     steps: Vec<Step>,
     /// A part for each step, and then the obsolete ones.
     record: Record<R::Facts>,
+    /// The main object's.
+    receipt: Receipt,
     live: Live,
 }
 
@@ -49,20 +57,23 @@ impl<'a, R: Composite> Write<'a, R> {
         if let Some(name) = &desired.common().cluster {
             crate::cluster::verify_enrolment(name, api).await?;
         }
-        let (old_facts, mut old_parts, shown) = match &prior {
+        let (mut old, shown) = match &prior {
             Some(prior) => {
-                let Record { facts, parts, .. } = recall(prior, api).await?;
-                let shown = rendered(prior, &facts).unwrap_or_default();
-                (Some(facts), parts, shown)
+                let record = recall(prior, api).await?;
+                let shown = rendered(prior, &record.facts).unwrap_or_default();
+                (Some(record), shown)
             }
-            None => (None, Vec::new(), Vec::new()),
+            None => (None, Vec::new()),
         };
-        let facts = desired.facts(old_facts.as_ref(), api).await?;
+        let facts = desired.facts(old.as_ref().map(|old| &old.facts), api).await?;
         let manifests = rendered(&desired, &facts)?;
-        let found = try_join_all(manifests.iter().map(|it| look(&it.key, api))).await?;
-        let found = gathered(manifests.iter().map(|manifest| &manifest.key), found);
+        let found = look(&manifests, api).await?;
+        let main = manifests.first().and_then(|main| found.get(&main.key));
+        let mut added = old.as_mut().zip(main).map_or(Vec::new(), |(old, main)| old.catch_up(main));
+        let mut old_parts = old.map(|old| old.parts).unwrap_or_default();
         guard::may_write::<R>(&manifests, &found, &old_parts, &desired.import_id(&facts))?;
 
+        let owner = old_parts.first().and_then(|main| main.owner.clone()).unwrap_or_else(new_mark);
         let (mut steps, mut parts) = (Vec::new(), Vec::new());
         for manifest in manifests {
             let is_same = |key: &Key| key.is_same_object(&manifest.key);
@@ -72,24 +83,35 @@ impl<'a, R: Composite> Write<'a, R> {
                 untouched
                     .retain(|(unit, value)| !is_needed(&desired, &facts, &found, key, unit, value));
             }
+            // A create lists nothing: an import finds all that it made.
+            if old.is_none() && prior.is_some() && manifest.borrower.is_none() {
+                added.push(manifest.key.clone());
+            }
             let shown = shown.iter().find(|shown| is_same(&shown.key));
             let object = found.get(&manifest.key).cloned();
             let (step, part) = Step::new(manifest, steps.is_empty(), object, old, shown);
             steps.push(step);
-            parts.push(part);
+            parts.push(Part { owner: Some(owner.clone()), ..part });
         }
         parts.extend(old_parts.into_iter().map(|part| Part { obsolete: true, ..part }));
-        let record = Record { facts, parts, unfinished: true };
-        Ok(Self { api, desired, steps, record, live: Live::default() })
+        added.truncate(MOST_ADDED);
+        let overridden = parts.first().map(|main| main.overridden.clone()).unwrap_or_default();
+        let receipt = Receipt { owner, write: Some(new_mark()), added, overridden };
+        let record = Record { facts, parts, unfinished: true, write: receipt.write.clone() };
+        Ok(Self { api, desired, steps, record, receipt, live: Live::default() })
     }
 
     async fn run(&mut self) -> Result<()> {
-        let steps = std::mem::take(&mut self.steps);
-        let Some((main, others)) = steps.split_first() else { return Ok(()) };
-        for (position, step) in steps.iter().enumerate() {
-            let owner = (position > 0 && can_own(&main.manifest, &step.manifest))
+        let Some((main, others)) = self.steps.split_first() else { return Ok(()) };
+        let short_receipt = Receipt { owner: self.receipt.owner.clone(), ..Receipt::default() };
+        for (position, step) in self.steps.iter().enumerate() {
+            let receipt = match position {
+                0 => Some(&self.receipt),
+                _ => step.manifest.borrower.is_none().then_some(&short_receipt),
+            };
+            let parent = (position > 0 && can_own(&main.manifest, &step.manifest))
                 .then(|| reference_to(&main.manifest.key, self.live.main()));
-            let stored = step.write::<R>(owner, self.api).await?;
+            let stored = step.write::<R>(receipt, parent, self.api).await?;
             self.record
                 .parts
                 .get_mut(position)
@@ -112,6 +134,13 @@ impl<'a, R: Composite> Write<'a, R> {
         self.checkpoint().and(settled)
     }
 
+    /// Puts the main object in state although its write got no answer. The next refresh tells by the receipt
+    /// whether it was made.
+    fn presume_main(&mut self) -> Result<()> {
+        self.steps.iter().take(1).for_each(|it| self.live.put(&it.manifest.key, it.intention()));
+        self.checkpoint()
+    }
+
     fn state(&self) -> R {
         observed(&self.desired, &self.record.facts, &self.live)
     }
@@ -122,14 +151,18 @@ impl<'a, R: Composite> Write<'a, R> {
     }
 }
 
-/// Reads an object. A dying one is waited out, since nothing can be done with it.
-async fn look(key: &Key, api: Api<'_>) -> Result<Option<Value>> {
-    match api.get(key).await? {
-        Some(object) if object.is_terminating() => {
-            api.wait_until_gone(key, object.uid()).await?;
-            Ok(api.get(key).await?)
+/// Reads the objects. Dying ones are waited out, since nothing can be done with them, and may take others along.
+async fn look(manifests: &[Manifest], api: Api<'_>) -> Result<Live> {
+    let keys = || manifests.iter().map(|manifest| &manifest.key);
+    loop {
+        let found = try_join_all(keys().map(|key| api.get(key))).await?;
+        let dying = keys().zip(&found).find_map(|(key, object)| {
+            Some((key, object.as_ref().filter(|object| object.is_terminating())?))
+        });
+        match dying {
+            Some((key, object)) => api.wait_until_gone(key, object.uid()).await?,
+            None => return Ok(gathered(keys(), found)),
         }
-        found => Ok(found),
     }
 }
 

@@ -1,0 +1,143 @@
+//! Telling a resource's own objects from another stack's, and finding what a run left that state never heard of.
+
+use gpufleet_sandbox::{Answer, Proxy, Sandbox};
+use gpufleet_suite::{Action, Cli, Running, Stack, eventually, unique};
+use serde_json::{Value, json};
+
+use crate::{namespace, stack};
+
+const FUNCTION: &str = "gpufleet_function.f";
+const PROJECT: &str = "gpufleet_project.p";
+
+fn function(project: &str, attributes: &str) -> String {
+    format!(
+        "resource \"gpufleet_function\" \"f\" {{\nname = \"f\"\nproject = {project:?}\n\
+         image = \"example.com/f:1\"\nreplicas = 0\n{attributes}\n}}"
+    )
+}
+
+fn project(name: &str, attributes: &str) -> String {
+    format!("resource \"gpufleet_project\" \"p\" {{\nname = {name:?}\n{attributes}\n}}")
+}
+
+fn deployment(project: &str) -> String {
+    format!("/apis/apps/v1/namespaces/{project}/deployments/f")
+}
+
+/// Starts an apply, and returns once a write to `collection` has been given `answer`.
+fn held_at(
+    collection: &'static str,
+    answer: Answer,
+    proxy: &Proxy,
+    stack: &Stack,
+    hcl: &str,
+) -> Running {
+    let is_fatal = move |request: &gpufleet_sandbox::Request| {
+        request.is_write() && request.path.rsplit('/').nth(1) == Some(collection)
+    };
+    proxy.take_requests();
+    proxy.intercept_times(1, is_fatal, answer);
+    let running = stack.spawn_apply(hcl);
+    eventually("the write is held", || proxy.take_requests().iter().any(is_fatal));
+    running
+}
+
+fn proxied() -> (Proxy, Stack) {
+    let proxy = Sandbox::shared().proxy();
+    let stack = Stack::new(Cli::Tofu, proxy.provider_block(r#"scheduler = "native""#));
+    (proxy, stack)
+}
+
+#[test]
+fn another_stacks_object_under_our_name_is_left_alone_and_our_own_restored_one_is_kept() {
+    let (sandbox, ours, theirs) = (Sandbox::shared(), stack("native"), stack("native"));
+    let name = namespace(sandbox, "rivals");
+    let (hcl, path) = (function(&name, ""), deployment(&name));
+    ours.apply_only(&hcl);
+
+    let mut backup = sandbox.get(&path);
+    sandbox.delete(&path);
+    (backup["metadata"]["uid"], backup["metadata"]["resourceVersion"]) = (Value::Null, Value::Null);
+    sandbox.create(path.strip_suffix("/f").unwrap(), backup);
+    ours.plan(&hcl).assert_empty();
+
+    sandbox.delete(&path);
+    theirs.apply_only(&hcl);
+    ours.run(&["destroy", "-auto-approve", "-refresh=false"]).assert_success();
+    assert!(sandbox.exists(&path));
+}
+
+#[test]
+fn a_lost_reply_does_not_make_another_stacks_object_ours() {
+    let (sandbox, (proxy, ours), name) = (Sandbox::shared(), proxied(), unique("race"));
+    let (hcl, theirs) = (project(&name, ""), stack("native"));
+    let (their_hcl, path) = (hcl.clone(), format!("/api/v1/namespaces/{name}"));
+    proxy.intercept(move |request| {
+        if !request.is_write() || sandbox.exists(&path) {
+            return Answer::Forward;
+        }
+        theirs.apply_only(&their_hcl);
+        Answer::Drop
+    });
+    ours.apply_error(&hcl).assert_error("already exists");
+    assert!(!ours.state().contains(PROJECT));
+}
+
+#[test]
+fn what_a_killed_update_added_goes_when_the_configuration_is_put_back() {
+    let (sandbox, (proxy, stack)) = (Sandbox::shared(), proxied());
+    let name = namespace(sandbox, "killed");
+    let (plain, service) = (function(&name, ""), format!("/api/v1/namespaces/{name}/services/f"));
+    stack.apply_only(&plain);
+
+    let fuller = function(&name, "port = 80\nmin_available = 1\nenv = { ADDED = \"yes\" }");
+    held_at("poddisruptionbudgets", Answer::Hang, &proxy, &stack, &fuller).kill_providers();
+    assert!(sandbox.exists(&service));
+
+    let plan = stack.plan(&plain);
+    assert!(plan.before(FUNCTION, "/drift/0/change").to_string().contains("killed"));
+    plan.apply();
+    assert!(
+        !sandbox.exists(&service) && !sandbox.get(&deployment(&name)).to_string().contains("ADDED")
+    );
+}
+
+#[test]
+fn ctrl_c_while_a_write_has_no_answer_leaves_the_namespace_in_state_and_untainted() {
+    let sandbox = Sandbox::shared();
+    for collection in ["namespaces", "rolebindings"] {
+        let ((proxy, stack), name) = (proxied(), unique("stopped"));
+        let hcl = project(&name, r#"editors = ["group:a"]"#);
+        let running = held_at(collection, Answer::ForwardThenHang, &proxy, &stack, &hcl);
+        sandbox.wait_for(&format!("/api/v1/namespaces/{name}"), "/status/phase", "Active");
+        running.interrupt();
+        stack.plan(&hcl).assert_action(PROJECT, Action::Update).apply();
+    }
+}
+
+#[test]
+fn a_namespace_has_one_borrower_whose_import_still_puts_back_the_owners_label() {
+    let (sandbox, first, second) = (Sandbox::shared(), stack("native"), stack("native"));
+    let name = namespace(sandbox, "lent");
+    let path = format!("/api/v1/namespaces/{name}");
+    sandbox.patch(&path, json!({ "metadata": { "labels": { "tier": "gold" } } }));
+    let hcl = project(&name, "existing = true\nlabels = { tier = \"tin\" }");
+    first.apply_only(&hcl);
+
+    second.apply_error(project(&name, "existing = true")).assert_error("another stack");
+    first.assert_imports(&hcl, &[(PROJECT, &name)]).destroy();
+    assert_eq!(sandbox.get(&path)["metadata"]["labels"]["tier"], "gold");
+}
+
+#[test]
+fn a_cap_does_not_take_over_another_stacks_resource_quota() {
+    let name = namespace(Sandbox::shared(), "capped");
+    let quota = |more: &str| {
+        format!(
+            "resource \"gpufleet_quota\" \"q\" {{\nname = {name:?}\nproject = {name:?}\n\
+             limit = {{ gpu = 1 }}\n{more}\n}}"
+        )
+    };
+    stack("native").apply_only(quota(""));
+    stack("volcano").apply_error(quota("cap_namespace = true")).assert_error("someone else made");
+}
