@@ -5,33 +5,32 @@ mod report;
 mod tenants;
 
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use gpufleet_sandbox::{Proxy, Sandbox, Scheduler};
+use gpufleet_sandbox::{Answer, Proxy, Request, Sandbox, Scheduler, eventually};
 use measure::Measure;
 use tenants::{Subject, Tenants};
 
 const LATENCY: Duration = Duration::from_millis(50);
 
 /// A plan is short enough for noise to matter, so the median of several counts.
-const OUR_PLANS: usize = 3;
+const OUR_PLANS: usize = 5;
+
+/// The number of tenants at which the targets are set.
+const JUDGED: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The numbers of tenants for both providers. The targets are judged at the last.
+    /// The numbers of tenants for both providers. The targets are judged at 200.
     #[arg(long, value_delimiter = ',', default_value = "20,200")]
     tenants: Vec<usize>,
-    /// The number of tenants for gpufleet alone; 0 for none.
+    /// The number of tenants that gpufleet alone plans, after applying them in pieces; 0 for none.
     #[arg(long, default_value_t = 2000)]
     large: usize,
     /// Leave out hashicorp/kubernetes.
     #[arg(long)]
     alone: bool,
-    /// Apply and destroy the large stack too, which takes very long. Without this it is made in
-    /// pieces, and only planned.
-    #[arg(long)]
-    apply_large: bool,
 }
 
 /// One stack's figures, by one route.
@@ -54,6 +53,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let proxy = sandbox.proxy();
     proxy.set_latency(LATENCY);
 
+    let stop = time_to_stop(&sandbox)?;
     let mut rows = Vec::new();
     let mut record = |row: Row| {
         eprintln!("{}", report::line(&row));
@@ -61,9 +61,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     };
     let sizes =
         options.tenants.iter().flat_map(|count| subjects.iter().map(|subject| (*subject, *count)));
-    let large = Some((Subject::Gpufleet, options.large))
-        .filter(|_| options.apply_large && options.large > 0);
-    for (subject, count) in sizes.chain(large) {
+    for (subject, count) in sizes {
         for route in [None, Some(&proxy)] {
             record(whole_life(&Tenants::new(subject, count, &sandbox), route)?);
         }
@@ -77,7 +75,20 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             }
         }
     }
-    Ok(report::print(&rows, options))
+    Ok(report::print(&rows, stop, options))
+}
+
+/// From Ctrl-C to the end of the CLI, at the worst moment: in an apply whose writes get no answer.
+fn time_to_stop(sandbox: &Sandbox) -> Result<Duration> {
+    let (tenants, proxy) = (Tenants::new(Subject::Gpufleet, 10, sandbox), sandbox.proxy());
+    proxy.intercept(|it| if it.is_write() { Answer::ForwardThenHang } else { Answer::Forward });
+    let applying = tenants.spawn_apply(&proxy);
+    eventually("a write hangs", || proxy.take_requests().iter().any(Request::is_write));
+    let started = Instant::now();
+    applying.interrupt();
+    let elapsed = started.elapsed();
+    tenants.measure(&["destroy", "-auto-approve"], None)?;
+    Ok(elapsed)
 }
 
 fn whole_life(tenants: &Tenants, route: Option<&Proxy>) -> Result<Row> {
@@ -88,7 +99,10 @@ fn whole_life(tenants: &Tenants, route: Option<&Proxy>) -> Result<Row> {
 }
 
 fn planned(tenants: &Tenants, route: Option<&Proxy>) -> Result<Row> {
-    let repeats = if tenants.subject == Subject::Gpufleet { OUR_PLANS } else { 1 };
+    let repeats = match tenants.subject {
+        Subject::Gpufleet if tenants.count <= JUDGED => OUR_PLANS,
+        _ => 1,
+    };
     // Any exit code but 0 fails the run, so this is a plan with no changes.
     let plans = (0..repeats).map(|_| tenants.measure(&["plan", "-detailed-exitcode"], route));
     let mut plans = plans.collect::<Result<Vec<_>>>()?;

@@ -1,10 +1,11 @@
 //! The figures as Markdown, and the targets that they are held to.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use super::measure::Measure;
 use super::tenants::Subject;
-use super::{Options, Row};
+use super::{JUDGED, Options, Row};
 
 const HEADING: &str = "\
 | Provider | Tenants | Route | Apply | No-change plan | Destroy | Requests: apply, plan, destroy | Provider's CPU in the plan | Provider's peak memory |
@@ -39,12 +40,16 @@ struct Target {
 }
 
 /// Fails if a target that this run could judge is missed.
-pub fn print(rows: &[Row], options: &Options) -> ExitCode {
+pub fn print(rows: &[Row], stop: Duration, options: &Options) -> ExitCode {
     println!("{HEADING}");
     rows.iter().for_each(|row| println!("{}", line(row)));
     println!("\n| Target | Measured | Bound | |\n|---|---|---|---|");
     let mut outcome = ExitCode::SUCCESS;
-    for Target { what, measured, bound, is_ceiling } in targets(rows, options) {
+    let what = "Seconds from Ctrl-C to the end, while writes hang".to_owned();
+    let stop = Target { what, measured: stop.as_secs_f64(), bound: 2.0, is_ceiling: true };
+    for Target { what, measured, bound, is_ceiling } in
+        targets(rows, options).into_iter().chain([stop])
+    {
         let holds = if is_ceiling { measured <= bound } else { measured >= bound };
         let (side, verdict) = (
             if is_ceiling { "at most" } else { "at least" },
@@ -59,7 +64,7 @@ pub fn print(rows: &[Row], options: &Options) -> ExitCode {
 }
 
 fn targets(rows: &[Row], options: &Options) -> Vec<Target> {
-    let size = options.tenants.last().copied().unwrap_or_default();
+    let size = JUDGED;
     let find = |subject, tenants, is_delayed| {
         rows.iter().find(|row| {
             (row.subject, row.tenants, row.is_delayed) == (subject, tenants, is_delayed)

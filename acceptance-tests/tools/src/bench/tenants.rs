@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use gpufleet_sandbox::{Connection, Proxy, Sandbox, unique};
-use gpufleet_suite::{Cli, Stack, other_provider};
+use gpufleet_suite::{Cli, Running, Stack, other_provider};
 use serde_json::Value;
 
 use super::measure::Measure;
@@ -94,6 +94,11 @@ impl Tenants {
             Subject::Peer => format!("provider \"kubernetes\" {{\nhost = {host:?}\ncluster_ca_certificate = {ca:?}\ntoken = {token:?}\n}}"),
         });
         Measure::of(&self.stack, command, route)
+    }
+
+    pub fn spawn_apply(&self, route: &Proxy) -> Running {
+        self.stack.set_provider(route.provider_block(""));
+        self.stack.spawn(&["apply", "-auto-approve"])
     }
 
     fn configure(&self, tenants: Range<usize>) {
