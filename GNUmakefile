@@ -9,10 +9,12 @@ RUN_TOOL := cargo run --quiet --locked --bin gpufleet-tools --
 # Tests spend much of their time waiting for a controller, so more of them than cores can run at once.
 TEST_THREADS ?= 4
 
+SEEDS ?= 1-300
+
 export PROTOC ?= $(TOOLS)/protoc/bin/protoc
 
 .DEFAULT_GOAL := help
-.PHONY: help toolchain build test lint docs sandbox demo fit bench
+.PHONY: help toolchain build test lint docs sandbox demo fit soak bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -50,6 +52,9 @@ demo: build tools-cluster tools-tofu ## Apply the quick start to a sandbox, then
 
 fit: toolchain tools-cluster tools-tofu ## Compare the fit check with kube-scheduler on 200 random fleets
 	GPUFLEET_FLEETS=200 cargo test --workspace --locked --test kubernetes function::fit -- --nocapture
+
+soak: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 ## Run the model-based test of faults and kills on the seeds in SEEDS
+	GPUFLEET_SEEDS=$(SEEDS) cargo test --workspace --locked --test soak -- --nocapture
 
 bench: build tools-cluster tools-tofu tools-peer ## Measure a release build beside hashicorp/kubernetes; options go in ARGS
 	cargo build --release --locked --package terraform-provider-gpufleet
