@@ -110,7 +110,8 @@ fn ctrl_c_while_a_write_has_no_answer_leaves_the_namespace_in_state_and_untainte
         let hcl = project(&name, r#"editors = ["group:a"]"#);
         let running = held_at(collection, Answer::ForwardThenHang, &proxy, &stack, &hcl);
         sandbox.wait_for(&format!("/api/v1/namespaces/{name}"), "/status/phase", "Active");
-        running.interrupt();
+        let warnings = running.interrupt().diagnostics();
+        assert!(warnings.warnings().iter().all(|it| it.summary == "Interrupted"), "{warnings}");
         stack.plan(&hcl).assert_action(PROJECT, Action::Update).apply();
     }
 }

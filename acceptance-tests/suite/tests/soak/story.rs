@@ -179,7 +179,13 @@ impl Story {
             Mishap::KillAndLoseState => ("kills that lose the state", running.kill_providers()),
         };
         self.is_behind |= mishap != Mishap::CtrlC;
-        self.note(what, &format!("{detail}\n{run}"));
+        self.note(
+            what,
+            &format!(
+                "{detail}\n{}",
+                run.diagnostics().iter().map(|it| it.to_string()).collect::<String>()
+            ),
+        );
     }
 
     /// One apply. Only after a kill may it fail, and then the imports that it prints must be all that it takes.

@@ -59,9 +59,14 @@ impl<F> Record<F> {
         else {
             return Vec::new();
         };
-        for (path, _) in &receipt.overridden {
-            if ownership::has_applied_field(main, first.manager(), path) {
-                path.set(&mut first.applied, path.get(main).cloned().unwrap_or_default());
+        // That write may have begun an override, or ended one.
+        for (path, _) in first.overridden.iter().chain(&receipt.overridden) {
+            match path
+                .get(main)
+                .filter(|_| ownership::has_applied_field(main, first.manager(), path))
+            {
+                Some(ours) => path.set(&mut first.applied, ours.clone()),
+                None => path.remove(&mut first.applied),
             }
         }
         first.overridden = receipt.overridden;

@@ -17,10 +17,11 @@ pub async fn create<R: Composite>(desired: R, api: Api<'_>) -> Result<R> {
         return Ok(write.state());
     };
     let exists = !write.live.main().is_null();
-    if !exists && api.cx.is_stopped() {
-        write.presume_main()?;
+    if !exists && !api.cx.is_stopped() {
+        return Err(problem);
     }
-    if R::TAINTS || write.live.main().is_null() {
+    write.presume_the_rest()?;
+    if R::TAINTS {
         return Err(problem);
     }
     let mut state = write.state();
@@ -134,10 +135,14 @@ impl<'a, R: Composite> Write<'a, R> {
         self.checkpoint().and(settled)
     }
 
-    /// Puts the main object in state although its write got no answer. The next refresh tells by the receipt
-    /// whether it was made.
-    fn presume_main(&mut self) -> Result<()> {
-        self.steps.iter().take(1).for_each(|it| self.live.put(&it.manifest.key, it.intention()));
+    /// Puts what a create meant to make in state, since a write that got no answer may have happened. The next
+    /// refresh finds what is missing, and tells by its receipt whether the main object is this resource's.
+    fn presume_the_rest(&mut self) -> Result<()> {
+        for (step, part) in self.steps.iter().zip(&self.record.parts) {
+            if part.uid.is_none() {
+                self.live.put(&part.key, step.intention());
+            }
+        }
         self.checkpoint()
     }
 
