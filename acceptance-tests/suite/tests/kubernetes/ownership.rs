@@ -1,7 +1,7 @@
 //! Telling a resource's own objects from another stack's, and finding what a run left that state never heard of.
 
 use gpufleet_sandbox::{Answer, Proxy, Sandbox};
-use gpufleet_suite::{Action, Cli, Running, Stack, eventually, unique};
+use gpufleet_suite::{Action, Cli, Running, Stack, eventually, import_block, unique};
 use serde_json::{Value, json};
 
 use crate::{namespace, stack};
@@ -90,16 +90,43 @@ fn what_a_killed_update_added_goes_when_the_configuration_is_put_back() {
     let (plain, service) = (function(&name, ""), format!("/api/v1/namespaces/{name}/services/f"));
     stack.apply_only(&plain);
 
+    let state_file = stack.dir().join("terraform.tfstate");
     let fuller = function(&name, "port = 80\nmin_available = 1\nenv = { ADDED = \"yes\" }");
-    held_at("poddisruptionbudgets", Answer::Hang, &proxy, &stack, &fuller).kill_providers();
-    assert!(sandbox.exists(&service));
+    // A CLI that outlives the provider drops the private state. One that dies with it records nothing at all.
+    for (cli_dies, change) in [(false, "was not finished"), (true, "killed")] {
+        let before = std::fs::read(&state_file).unwrap();
+        held_at("poddisruptionbudgets", Answer::Hang, &proxy, &stack, &fuller).kill_providers();
+        assert!(sandbox.exists(&service));
+        if cli_dies {
+            std::fs::write(&state_file, before).unwrap();
+        }
+        let plan = stack.plan(&plain);
+        assert!(plan.before(FUNCTION, "/drift/0/change").to_string().contains(change), "{plan}");
+        plan.apply();
+        assert!(
+            !sandbox.exists(&service)
+                && !sandbox.get(&deployment(&name)).to_string().contains("ADDED")
+        );
+    }
+}
 
-    let plan = stack.plan(&plain);
-    assert!(plan.before(FUNCTION, "/drift/0/change").to_string().contains("killed"));
-    plan.apply();
-    assert!(
-        !sandbox.exists(&service) && !sandbox.get(&deployment(&name)).to_string().contains("ADDED")
-    );
+#[test]
+fn an_adopted_deployment_keeps_its_container_and_selector_through_a_killed_update() {
+    let (sandbox, (proxy, stack)) = (Sandbox::shared(), proxied());
+    let name = namespace(sandbox, "adopted");
+    let (labels, path) = (json!({ "app": "old" }), deployment(&name));
+    let pod = json!({ "containers": [{ "name": "server", "image": "example.com/f:1" }] });
+    let template = json!({ "metadata": { "labels": labels }, "spec": pod });
+    let spec =
+        json!({ "replicas": 0, "selector": { "matchLabels": labels }, "template": template });
+    let made = sandbox
+        .apply(&path, json!({ "apiVersion": "apps/v1", "kind": "Deployment", "spec": spec }));
+    stack.apply_only(function(&name, "") + "\n" + &import_block(FUNCTION, &format!("{name}/f")));
+
+    let labelled = function(&name, "labels = { team = \"vision\" }");
+    held_at("deployments", Answer::Hang, &proxy, &stack, &labelled).kill_providers();
+    stack.apply(&labelled);
+    assert_eq!(sandbox.get(&path)["spec"], made["spec"]);
 }
 
 #[test]

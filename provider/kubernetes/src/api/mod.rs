@@ -72,6 +72,10 @@ pub struct Api<'a> {
 }
 
 impl<'a> Api<'a> {
+    pub fn cluster(self) -> &'a Kubernetes {
+        self.cluster
+    }
+
     /// Where the records of the cluster and of its node groups live.
     pub fn system_namespace(self) -> &'a str {
         &self.cluster.system_namespace

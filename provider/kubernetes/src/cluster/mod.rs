@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use status::Status;
 
 use crate::Kubernetes;
-use crate::api::{Api, Json};
+use crate::api::{Api, Json, Key};
 use crate::managed::{self, Common, Composite, Live, Manifest};
 
 /// Enrols an existing cluster under a name, and is the gate for everything on it: apply waits until `require`
@@ -74,6 +74,10 @@ impl Composite for Cluster {
 
     fn common_mut(&mut self) -> &mut Common {
         &mut self.common
+    }
+
+    fn main_key(&self, api: Api<'_>) -> Result<Key> {
+        Ok(record_key(api.system_namespace()))
     }
 
     fn import_id(&self, _: &Facts) -> String {

@@ -219,6 +219,10 @@ impl Composite for Function {
         &mut self.common
     }
 
+    fn main_key(&self, _: Api<'_>) -> Result<Key> {
+        Ok(self.key(&Kind::DEPLOYMENT))
+    }
+
     fn import_id(&self, _: &Facts) -> String {
         format!("{}/{}", self.project, self.name)
     }

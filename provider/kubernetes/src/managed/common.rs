@@ -49,6 +49,9 @@ pub struct Common {
     /// cluster. Null for a user who may not read that namespace.
     #[attribute(computed, stable)]
     pub cluster_uid: Option<String>,
+    /// The mark by which it tells its objects from another stack's. It is in their annotation `gpufleet/receipt`.
+    #[attribute(computed, stable)]
+    pub owner_mark: Option<String>,
     /// What has changed outside since the last apply, and who changed it. Null when nothing has.
     #[attribute(computed)]
     pub drift: Option<Vec<Drift>>,

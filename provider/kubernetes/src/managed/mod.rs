@@ -11,6 +11,7 @@ mod guard;
 mod manifest;
 mod merging;
 mod ownership;
+mod recall;
 mod receipt;
 mod record;
 mod step;
@@ -25,16 +26,19 @@ use futures::future::try_join_all;
 use gpufleet_plugin::{Plan, Problem, Resource, Result};
 pub use manifest::{Live, MANAGER, Manifest, addressed, prune};
 pub use ownership::{has_applied, has_applied_field};
-use record::{Part, Record};
+use recall::recall;
+pub use recall::{adopt, recorded_facts};
+use record::Part;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use write::{create, update};
 
-use crate::api::{Api, Json, Key};
+use crate::Kubernetes;
+use crate::api::{Api, Key};
 
 /// A resource that is made of Kubernetes objects.
-pub trait Composite: Resource {
+pub trait Composite: Resource<Service = Kubernetes> {
     /// What its objects depend on besides its attributes, such as the scheduler. Found anew for each write,
     /// and stored with the state for the reads in between: add only fields with defaults.
     type Facts: Serialize + DeserializeOwned + Clone + Send + Sync;
@@ -49,6 +53,9 @@ pub trait Composite: Resource {
     fn common_mut(&mut self) -> &mut Common;
 
     fn import_id(&self, facts: &Self::Facts) -> String;
+
+    /// Where its main object is, from its state alone.
+    fn main_key(&self, api: Api<'_>) -> Result<Key>;
 
     /// Whether we made this main object, as opposed to writing to it after an import. Where an imported
     /// object differs from its manifest, that is drift if we did, and left alone if we did not.
@@ -107,7 +114,7 @@ pub fn plan<R: Composite>(plan: &mut Plan<R>) {
 /// Refreshes a resource.
 pub async fn read<R: Composite>(mut prior: R, api: Api<'_>) -> Result<Option<R>> {
     prior.common_mut().cluster_uid = api.identify(prior.common().cluster_uid.as_deref()).await?;
-    let record = recall(&prior, api).await?;
+    let Some(record) = recall(&prior, api).await? else { return Ok(None) };
     let objects = try_join_all(record.parts.iter().map(|part| api.lookup(&part.key))).await?;
     let own = |(part, object): (&Part, Option<Value>)| object.filter(|object| part.is(object));
     let objects: Vec<_> = record.parts.iter().zip(objects).map(own).collect();
@@ -133,7 +140,7 @@ pub async fn delete<R: Composite>(
     }
     api.identify_to_write(resource.common().cluster_uid.as_deref()).await?;
     guard.await?;
-    let mut record = recall(resource, api).await?;
+    let Some(mut record) = recall(resource, api).await? else { return Ok(()) };
     // Only an unrecorded write can have left more than the record has, and a refresh shows that as drift.
     if let Some(main) = record.parts.first().filter(|_| resource.common().drift.is_some())
         && let Some(main) = api.get(&main.key).await?
@@ -144,27 +151,6 @@ pub async fn delete<R: Composite>(
         step::remove::<R>(part, api).await?;
     }
     Ok(())
-}
-
-/// Finishes an import. `seed` has whatever `observe` needs to see as declared, such as the keys of its maps.
-pub async fn adopt<R: Composite>(seed: R, facts: R::Facts, live: &Live, api: Api<'_>) -> Result<R> {
-    let mut resource = observed(&seed, &facts, live);
-    if let Some(main) = resource.manifests(&facts)?.first() {
-        resource.common_mut().adopt(live.main(), main);
-    }
-    resource.common_mut().cluster_uid = api.identify(None).await?;
-    let manifests = rendered(&resource, &facts)?;
-    let part = |manifest: &Manifest| {
-        let object = live.get(&manifest.key)?;
-        Some(if R::is_of_our_making(live.main()) {
-            Part { uid: Some(object.uid().to_owned()), ..Part::intended(manifest, None) }
-        } else {
-            Part::adopted(manifest, object)
-        })
-    };
-    let parts = manifests.iter().filter_map(part);
-    api.cx.set_private(&Record::new(facts, parts.collect()).inheriting(live.main()))?;
-    Ok(resource)
 }
 
 /// Splits an import id into the `N` names that `format` shows, such as `"PROJECT/NAME"`.
@@ -185,29 +171,6 @@ pub async fn existing(key: &Key, api: Api<'_>) -> Result<Value> {
     let missing =
         || Problem::new("No such object", format!("{key} does not exist in this cluster."));
     api.lookup(key).await?.ok_or_else(missing)
-}
-
-/// The facts of the last write or import.
-pub fn recorded_facts<R: Composite>(cx: &gpufleet_plugin::Context) -> Option<R::Facts> {
-    cx.private::<Record<R::Facts>>().map(|record| record.facts)
-}
-
-/// The record, or for state that has lost it, one that takes the objects as they are.
-async fn recall<R: Composite>(resource: &R, api: Api<'_>) -> Result<Record<R::Facts>> {
-    if let Some(record) = api.cx.private() {
-        return Ok(record);
-    }
-    let facts = resource.facts(None, api).await?;
-    let (mut parts, mut main) = (Vec::new(), None);
-    for manifest in rendered(resource, &facts)? {
-        let live = api.get(&manifest.key).await?;
-        parts.push(match &live {
-            Some(live) => Part::adopted(&manifest, live),
-            None => Part::intended(&manifest, None),
-        });
-        main.get_or_insert(live.unwrap_or_default());
-    }
-    Ok(Record::new(facts, parts).inheriting(&main.unwrap_or_default()))
 }
 
 fn rendered<R: Composite>(resource: &R, facts: &R::Facts) -> Result<Vec<Manifest>> {

@@ -11,19 +11,19 @@ use super::fields::FieldPath;
 use crate::api::{Json, Key};
 
 /// All the annotations of an object share 256 KiB.
-pub const MOST_ADDED: usize = 500;
+pub const MOST_LISTED: usize = 500;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Receipt {
-    /// The mark of one resource in one state, drawn when it first writes.
+    /// The resource's `owner_mark`.
     pub owner: String,
     /// The mark of the last create or update. Only a main object has this, or any of the rest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub write: Option<String>,
-    /// The objects that this update was about to make, or to remove, and that state did not know.
+    /// The resource's other objects, including those that this write was to remove.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub added: Vec<Key>,
+    pub others: Vec<Key>,
     /// On a borrowed object, the owner's values that ours have replaced.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overridden: Vec<(FieldPath, Value)>,
@@ -44,6 +44,11 @@ impl Receipt {
         let receipt: Self =
             serde_json::from_str(Self::path(is_borrowed).get(object)?.text()).ok()?;
         (!receipt.owner.is_empty()).then_some(receipt)
+    }
+
+    /// What stands in for the receipt of an object that we never wrote.
+    pub fn of_hand_made(object: &Value) -> Self {
+        Self { owner: object.uid().to_owned(), ..Self::default() }
     }
 
     pub fn attach(&self, body: &mut Value, is_borrowed: bool) {

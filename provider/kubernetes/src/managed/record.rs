@@ -31,14 +31,13 @@ impl<F> Record<F> {
         Self { facts, parts, unfinished: false, write: None }
     }
 
-    /// Takes the objects as the resource's that last wrote `main`, so that state carries on from its receipt.
-    pub fn inheriting(mut self, main: &Value) -> Self {
-        if let Some(receipt) = self.parts.first().and_then(|part| part.receipt_on(main)) {
-            self.parts.iter_mut().for_each(|part| part.owner = Some(receipt.owner.clone()));
-            self.write.clone_from(&receipt.write);
-            self.parts.iter_mut().take(1).for_each(|it| it.overridden = receipt.overridden.clone());
+    /// Carries on from the write that left this receipt.
+    pub fn as_of(mut self, Receipt { owner, write, overridden, .. }: Receipt) -> Self {
+        self.parts.iter_mut().for_each(|part| part.owner = Some(owner.clone()));
+        if let Some(main) = self.parts.first_mut() {
+            main.overridden = overridden;
         }
-        self
+        Self { write, ..self }
     }
 
     /// The receipt of a write that reached `main`, and never reached state.
@@ -53,11 +52,11 @@ impl<F> Record<F> {
         part.receipt_on(main).filter(|receipt| is_ours && receipt.write != self.write)
     }
 
-    /// Takes in an [unrecorded write](Self::unrecorded_write). Returns the objects that state does not know.
-    pub fn catch_up(&mut self, main: &Value) -> Vec<Key> {
+    /// Takes in an [unrecorded write](Self::unrecorded_write).
+    pub fn catch_up(&mut self, main: &Value) {
         let (Some(receipt), Some(first)) = (self.unrecorded_write(main), self.parts.first_mut())
         else {
-            return Vec::new();
+            return;
         };
         // That write may have begun an override, or ended one.
         for (path, _) in first.overridden.iter().chain(&receipt.overridden) {
@@ -70,11 +69,11 @@ impl<F> Record<F> {
             }
         }
         first.overridden = receipt.overridden;
-        let mut added = receipt.added;
-        added.retain(|key| !self.parts.iter().any(|part| part.key.is_same_object(key)));
-        self.parts.extend(added.iter().cloned().map(Part::stray));
-        self.parts.iter_mut().for_each(|part| part.owner = Some(receipt.owner.clone()));
-        added
+        for key in receipt.others {
+            if !self.parts.iter().any(|part| part.key.is_same_object(&key)) {
+                self.parts.push(Part::stray(key, &receipt.owner));
+            }
+        }
     }
 }
 
@@ -128,7 +127,8 @@ impl Part {
         let body = recordable(&manifest.key, manifest.body.clone());
         let differing = fields::leaves(&body)
             .into_iter()
-            .filter(|(path, value)| !fields::holds(live, path, value));
+            .filter(|(path, value)| !fields::holds(live, path, value))
+            .filter(|(path, _)| !ownership::has_applied_field(live, manifest.manager(), path));
         let mut part = Self::intended(manifest, None);
         for unit in differing.map(|(path, _)| path.unit()) {
             unit.remove(&mut part.applied);
@@ -146,8 +146,9 @@ impl Part {
     }
 
     /// A part that a killed run may have made. It counts only if it bears the resource's mark.
-    fn stray(key: Key) -> Self {
-        Self { obsolete: true, ..Self::intended(&Manifest::new(key, Value::Null), None) }
+    fn stray(key: Key, owner: &str) -> Self {
+        let part = Self::intended(&Manifest::new(key, Value::Null), None);
+        Self { owner: Some(owner.to_owned()), obsolete: true, ..part }
     }
 
     /// The manifest without what is to stay untouched.

@@ -5,10 +5,11 @@ use gpufleet_plugin::{Result, differences};
 use serde_json::{Value, json};
 
 use super::fields::FieldPath;
-use super::receipt::{MOST_ADDED, Receipt, new_mark};
+use super::recall::recall;
+use super::receipt::{MOST_LISTED, Receipt, new_mark};
 use super::record::{Part, Record};
 use super::step::{Step, remove};
-use super::{Composite, Drift, Live, Manifest, gathered, guard, observed, recall, rendered};
+use super::{Composite, Drift, Live, Manifest, gathered, guard, observed, rendered};
 use crate::api::{Api, Json, Key};
 
 pub async fn create<R: Composite>(desired: R, api: Api<'_>) -> Result<R> {
@@ -35,6 +36,7 @@ pub async fn create<R: Composite>(desired: R, api: Api<'_>) -> Result<R> {
 
 pub async fn update<R: Composite>(mut desired: R, prior: R, api: Api<'_>) -> Result<R> {
     desired.common_mut().cluster_uid.clone_from(&prior.common().cluster_uid);
+    desired.common_mut().owner_mark.clone_from(&prior.common().owner_mark);
     let mut write = Box::pin(Write::prepare(desired, Some(prior), api)).await?;
     Box::pin(write.run()).await?;
     Ok(write.state())
@@ -58,23 +60,22 @@ impl<'a, R: Composite> Write<'a, R> {
         if let Some(name) = &desired.common().cluster {
             crate::cluster::verify_enrolment(name, api).await?;
         }
-        let (mut old, shown) = match &prior {
-            Some(prior) => {
-                let record = recall(prior, api).await?;
-                let shown = rendered(prior, &record.facts).unwrap_or_default();
-                (Some(record), shown)
-            }
-            None => (None, Vec::new()),
+        let owner = desired.common_mut().owner_mark.get_or_insert_with(new_mark).clone();
+        let mut old = match &prior {
+            Some(prior) => recall(prior, api).await?,
+            None => None,
         };
+        let shown = prior.as_ref().zip(old.as_ref());
+        let shown =
+            shown.and_then(|(prior, old)| rendered(prior, &old.facts).ok()).unwrap_or_default();
         let facts = desired.facts(old.as_ref().map(|old| &old.facts), api).await?;
         let manifests = rendered(&desired, &facts)?;
         let found = look(&manifests, api).await?;
         let main = manifests.first().and_then(|main| found.get(&main.key));
-        let mut added = old.as_mut().zip(main).map_or(Vec::new(), |(old, main)| old.catch_up(main));
+        old.iter_mut().zip(main).for_each(|(old, main)| old.catch_up(main));
         let mut old_parts = old.map(|old| old.parts).unwrap_or_default();
         guard::may_write::<R>(&manifests, &found, &old_parts, &desired.import_id(&facts))?;
 
-        let owner = old_parts.first().and_then(|main| main.owner.clone()).unwrap_or_else(new_mark);
         let (mut steps, mut parts) = (Vec::new(), Vec::new());
         for manifest in manifests {
             let is_same = |key: &Key| key.is_same_object(&manifest.key);
@@ -84,10 +85,6 @@ impl<'a, R: Composite> Write<'a, R> {
                 untouched
                     .retain(|(unit, value)| !is_needed(&desired, &facts, &found, key, unit, value));
             }
-            // A create lists nothing: an import finds all that it made.
-            if old.is_none() && prior.is_some() && manifest.borrower.is_none() {
-                added.push(manifest.key.clone());
-            }
             let shown = shown.iter().find(|shown| is_same(&shown.key));
             let object = found.get(&manifest.key).cloned();
             let (step, part) = Step::new(manifest, steps.is_empty(), object, old, shown);
@@ -95,9 +92,13 @@ impl<'a, R: Composite> Write<'a, R> {
             parts.push(Part { owner: Some(owner.clone()), ..part });
         }
         parts.extend(old_parts.into_iter().map(|part| Part { obsolete: true, ..part }));
-        added.truncate(MOST_ADDED);
-        let overridden = parts.first().map(|main| main.overridden.clone()).unwrap_or_default();
-        let receipt = Receipt { owner, write: Some(new_mark()), added, overridden };
+        let others = parts.iter().skip(1).filter(|part| part.borrower.is_none());
+        let receipt = Receipt {
+            owner,
+            write: Some(new_mark()),
+            others: others.take(MOST_LISTED).map(|part| part.key.clone()).collect(),
+            overridden: parts.first().map(|main| main.overridden.clone()).unwrap_or_default(),
+        };
         let record = Record { facts, parts, unfinished: true, write: receipt.write.clone() };
         Ok(Self { api, desired, steps, record, receipt, live: Live::default() })
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::facts::Facts;
 use super::marks::Marks;
-use super::{NodeGroup, flavor, readers, record, shared_name};
+use super::{NodeGroup, Terms, flavor, readers, record, shared_name};
 use crate::api::{Api, Key, Kind};
 use crate::managed::{Common, Composite, Live, Manifest};
 
@@ -57,6 +57,10 @@ impl Composite for NodeGroup {
 
     fn common_mut(&mut self) -> &mut Common {
         &mut self.common
+    }
+
+    fn main_key(&self, api: Api<'_>) -> Result<Key> {
+        Ok(Terms::record_key(&self.name, api))
     }
 
     fn import_id(&self, _: &Facts) -> String {

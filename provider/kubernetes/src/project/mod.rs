@@ -127,6 +127,10 @@ impl Composite for Project {
         &mut self.common
     }
 
+    fn main_key(&self, _: Api<'_>) -> Result<Key> {
+        Ok(self.key())
+    }
+
     fn import_id(&self, (): &()) -> String {
         self.name.clone()
     }

@@ -146,6 +146,11 @@ impl Composite for Quota {
         &mut self.common
     }
 
+    fn main_key(&self, api: Api<'_>) -> Result<Key> {
+        let keys = self.backend(api.cx).map(|backend| self.keys(backend)).unwrap_or_default();
+        keys.into_iter().next().ok_or_else(|| Problem::bug("State names no scheduler."))
+    }
+
     fn import_id(&self, facts: &Facts) -> String {
         match self.spec.project.as_ref().filter(|_| facts.backend == Backend::Native) {
             Some(project) => format!("{project}/{}", self.name),

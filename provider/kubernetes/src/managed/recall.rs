@@ -1,0 +1,84 @@
+//! Making a record of objects that exist: on import, and when state has lost it.
+
+use futures::future::try_join_all;
+use gpufleet_plugin::{Problem, Result};
+use serde_json::Value;
+
+use super::receipt::Receipt;
+use super::record::{Part, Record};
+use super::{Composite, Live, Manifest, observed, rendered};
+use crate::api::{Api, Json};
+
+/// Finishes an import. `seed` has whatever `observe` needs to see as declared, such as the keys of its maps.
+pub async fn adopt<R: Composite>(seed: R, facts: R::Facts, live: &Live, api: Api<'_>) -> Result<R> {
+    let (mut resource, mut receipt) = (observed(&seed, &facts, live), None);
+    if let Some(main) = resource.manifests(&facts)?.first() {
+        resource.common_mut().adopt(live.main(), main);
+        receipt = Receipt::on(live.main(), main.borrower.is_some());
+    }
+    let receipt = receipt.unwrap_or_else(|| Receipt::of_hand_made(live.main()));
+    resource.common_mut().cluster_uid = api.identify(None).await?;
+    resource.common_mut().owner_mark = Some(receipt.owner.clone());
+
+    let part = |manifest: &Manifest| {
+        let object = live.get(&manifest.key)?;
+        Some(if R::is_of_our_making(live.main()) {
+            Part { uid: Some(object.uid().to_owned()), ..Part::intended(manifest, None) }
+        } else {
+            Part::adopted(manifest, object)
+        })
+    };
+    let parts = rendered(&resource, &facts)?.iter().filter_map(part).collect();
+    api.cx.set_private(&Record::new(facts, parts).as_of(receipt))?;
+    Ok(resource)
+}
+
+/// The facts of the last write or import.
+pub fn recorded_facts<R: Composite>(cx: &gpufleet_plugin::Context) -> Option<R::Facts> {
+    cx.private::<Record<R::Facts>>().map(|record| record.facts)
+}
+
+/// The record. `None` if it is lost, and so is the main object.
+pub(super) async fn recall<R: Composite>(
+    resource: &R,
+    api: Api<'_>,
+) -> Result<Option<Record<R::Facts>>> {
+    if let Some(record) = api.cx.private() {
+        return Ok(Some(record));
+    }
+    let record = Box::pin(rebuild(resource, api)).await;
+    // Also undoes what the import stored on the way.
+    api.cx.set_private(&record.as_ref().ok())?;
+    record
+}
+
+/// When the provider dies in an update, the CLI keeps the prior attributes and drops the private state.
+async fn rebuild<R: Composite>(resource: &R, api: Api<'_>) -> Result<Option<Record<R::Facts>>> {
+    let owner = resource.common().owner_mark.clone().unwrap_or_default();
+    let Some(main) = api.get(&resource.main_key(api)?).await? else { return Ok(None) };
+    let facts = match R::import(&resource.common().id, api.cluster(), api.cx).await {
+        Ok(_) => recorded_facts::<R>(api.cx).ok_or_else(|| Problem::bug("No record imported."))?,
+        // It is damaged, and nothing in it is someone else's.
+        Err(_) if R::is_of_our_making(&main) => resource.facts(None, api).await?,
+        Err(problem) => return Err(problem),
+    };
+    let manifests = rendered(resource, &facts)?;
+    let is_borrowed = manifests.first().is_some_and(|main| main.borrower.is_some());
+    let receipt = Receipt::on(&main, is_borrowed).unwrap_or_else(|| Receipt::of_hand_made(&main));
+    if receipt.owner != owner {
+        return Ok(None);
+    }
+
+    let found = try_join_all(manifests.iter().map(|manifest| api.get(&manifest.key))).await?;
+    let is_adopted = |object: &Value| {
+        !R::is_of_our_making(&main) && Receipt::on(object, false).is_none_or(|it| it.owner == owner)
+    };
+    let part = |(manifest, object): (&Manifest, Option<Value>)| match object.filter(is_adopted) {
+        Some(object) => Part::adopted(manifest, &object),
+        None => Part::intended(manifest, None),
+    };
+    let parts = manifests.iter().zip(found).map(part).collect();
+    let mut record = Record::new(facts, parts).as_of(Receipt { owner, ..Receipt::default() });
+    record.catch_up(&main);
+    Ok(Some(Record { unfinished: true, write: receipt.write, ..record }))
+}
