@@ -119,10 +119,12 @@ fn an_adopted_deployment_keeps_its_container_and_selector_through_a_killed_updat
     let template = json!({ "metadata": { "labels": labels }, "spec": pod });
     let spec =
         json!({ "replicas": 0, "selector": { "matchLabels": labels }, "template": template });
-    let made = sandbox
+    sandbox
         .apply(&path, json!({ "apiVersion": "apps/v1", "kind": "Deployment", "spec": spec }));
     stack.apply_only(function(&name, "") + "\n" + &import_block(FUNCTION, &format!("{name}/f")));
 
+    let made = sandbox.get(&path);
+    assert_eq!(made["spec"]["selector"]["matchLabels"], labels);
     let labelled = function(&name, "labels = { team = \"vision\" }");
     held_at("deployments", Answer::Hang, &proxy, &stack, &labelled).kill_providers();
     stack.apply(&labelled);

@@ -28,7 +28,7 @@ pub use manifest::{Live, MANAGER, Manifest, addressed, prune};
 pub use ownership::{has_applied, has_applied_field};
 use recall::recall;
 pub use recall::{adopt, recorded_facts};
-use record::Part;
+use record::{Part, Record};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -126,6 +126,17 @@ pub async fn read<R: Composite>(mut prior: R, api: Api<'_>) -> Result<Option<R>>
     let drift = drift::find(&prior, &current, &record, &live);
     current.common_mut().drift = Some(drift).filter(|drift| !drift.is_empty());
     Ok(Some(current))
+}
+
+/// Whether any object of its own is still there, once [`read`] has found the main one gone.
+pub async fn has_remains<R: Composite>(api: Api<'_>) -> Result<bool> {
+    for part in api.cx.private::<Record<R::Facts>>().iter().flat_map(|record| &record.parts) {
+        let receipt = api.get(&part.key).await?.and_then(|object| part.receipt_on(&object));
+        if receipt.is_some_and(|receipt| part.owner == Some(receipt.owner)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Removes a resource's objects, the main one last, and waits until they are gone.
