@@ -29,7 +29,7 @@ pub async fn adopt<R: Composite>(seed: R, facts: R::Facts, live: &Live, api: Api
         })
     };
     let parts = rendered(&resource, &facts)?.iter().filter_map(part).collect();
-    api.cx.set_private(&Record::new(facts, parts).as_of(receipt))?;
+    api.cx.set_private(&Record::new(facts, parts).following(receipt))?;
     Ok(resource)
 }
 
@@ -78,7 +78,7 @@ async fn rebuild<R: Composite>(resource: &R, api: Api<'_>) -> Result<Option<Reco
         None => Part::intended(manifest, None),
     };
     let parts = manifests.iter().zip(found).map(part).collect();
-    let mut record = Record::new(facts, parts).as_of(Receipt { owner, ..Receipt::default() });
+    let mut record = Record::new(facts, parts).following(Receipt { owner, ..Receipt::default() });
     record.catch_up(&main);
     Ok(Some(Record { unfinished: true, write: receipt.write, ..record }))
 }

@@ -32,7 +32,7 @@ impl<F> Record<F> {
     }
 
     /// Carries on from the write that left this receipt.
-    pub fn as_of(mut self, Receipt { owner, write, overridden, .. }: Receipt) -> Self {
+    pub fn following(mut self, Receipt { owner, write, overridden, .. }: Receipt) -> Self {
         self.parts.iter_mut().for_each(|part| part.owner = Some(owner.clone()));
         if let Some(main) = self.parts.first_mut() {
             main.overridden = overridden;

@@ -41,15 +41,16 @@ impl NodeGroup {
         Ok(found)
     }
 
-    /// A group whose objects are gone stays in state while a node has its marks, or nothing would clear them.
+    /// A group whose record is gone stays in state while anything else of it is left, or nothing would clear that.
     pub(super) async fn remains(mut self, api: Api<'_>) -> Result<Option<Self>> {
         let record = match managed::recorded_facts::<Self>(api.cx) {
             Some(facts) => facts.record_key(&self.name),
             None => Terms::record_key(&self.name, api),
         };
+        let is_anything_left = Marks::none(&self).are_on_any(&api.nodes().await?)
+            || managed::has_remains::<Self>(api).await?;
         // Marks go by the group's name, so they are now those of whoever has made a record of that name.
-        if !Marks::none(&self).are_on_any(&api.nodes().await?) || api.get(&record).await?.is_some()
-        {
+        if !is_anything_left || api.get(&record).await?.is_some() {
             return Ok(None);
         }
         self.common.drift = Some(vec![Drift::of(&record, "was deleted")]);
