@@ -119,8 +119,7 @@ fn an_adopted_deployment_keeps_its_container_and_selector_through_a_killed_updat
     let template = json!({ "metadata": { "labels": labels }, "spec": pod });
     let spec =
         json!({ "replicas": 0, "selector": { "matchLabels": labels }, "template": template });
-    sandbox
-        .apply(&path, json!({ "apiVersion": "apps/v1", "kind": "Deployment", "spec": spec }));
+    sandbox.apply(&path, json!({ "apiVersion": "apps/v1", "kind": "Deployment", "spec": spec }));
     stack.apply_only(function(&name, "") + "\n" + &import_block(FUNCTION, &format!("{name}/f")));
 
     let made = sandbox.get(&path);

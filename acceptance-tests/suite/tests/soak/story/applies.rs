@@ -1,0 +1,130 @@
+//! The ways in which an apply goes: through faults, up to a Ctrl-C or a kill, or in calm.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use gpufleet_sandbox::{Answer, Weather, eventually};
+use gpufleet_suite::{Diagnostic, Run, Running, import_block};
+
+use super::Story;
+use crate::hcl;
+
+/// Each round of imports lets the next layer be tried: projects, then groups and quotas, then functions.
+const MOST_IMPORT_ROUNDS: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mishap {
+    CtrlC,
+    Kill,
+    /// As when a CI runner dies: nothing that the run did reaches the state.
+    KillAndLoseState,
+}
+
+impl Story {
+    pub(super) fn apply_somehow(&mut self) {
+        self.journal.push(hcl::of(&self.config, &self.site));
+        match self.rng.u8(..8) {
+            0..=1 => {
+                self.proxy.set_weather(Weather::new(self.rng.u64(..)));
+                self.note("applies under faults", "");
+                self.apply_to_the_end();
+                self.proxy.clear_weather();
+                self.assert_cluster_matches(&self.config);
+                self.remember_precious();
+            }
+            2..=4 => self.apply_until(Mishap::CtrlC),
+            5..=6 => self.apply_until(Mishap::Kill),
+            _ => self.apply_until(Mishap::KillAndLoseState),
+        }
+    }
+
+    /// Holds up one write, before or after it takes effect, and ends the run there.
+    fn apply_until(&mut self, mishap: Mishap) {
+        let state_file = self.stack.dir().join("terraform.tfstate");
+        let state = std::fs::read(&state_file).unwrap_or_default();
+        let longest = if state.is_empty() { 16 } else { 5 };
+        let (fatal, seen) = (self.rng.usize(1..=longest), Arc::new(AtomicUsize::new(0)));
+        let answer = if self.rng.u8(..3) == 0 { Answer::Hang } else { Answer::ForwardThenHang };
+        let detail = format!("{answer:?} at write {fatal}");
+        self.proxy.intercept({
+            let seen = Arc::clone(&seen);
+            move |request| {
+                let is_fatal =
+                    request.is_write() && seen.fetch_add(1, Ordering::SeqCst) + 1 == fatal;
+                if is_fatal { answer.clone() } else { Answer::Forward }
+            }
+        });
+
+        let mut running = self.stack.spawn_apply(hcl::of(&self.config, &self.site));
+        eventually("the apply ends or is held up", || {
+            seen.load(Ordering::SeqCst) >= fatal || running.has_ended()
+        });
+        if running.has_ended() {
+            self.note("applies that ended before their mishap", "");
+            self.judge(running.wait());
+        } else {
+            self.end(running, mishap, &detail);
+            if mishap == Mishap::KillAndLoseState {
+                std::fs::write(state_file, state).unwrap();
+            }
+        }
+        self.proxy.stop_intercepting();
+    }
+
+    fn end(&mut self, running: Running, mishap: Mishap, detail: &str) {
+        let (what, run) = match mishap {
+            Mishap::CtrlC => ("Ctrl-Cs", running.interrupt()),
+            Mishap::Kill => ("kills", running.kill_providers()),
+            Mishap::KillAndLoseState => ("kills that lose the state", running.kill_providers()),
+        };
+        self.is_behind |= mishap != Mishap::CtrlC;
+        self.note(
+            what,
+            &format!(
+                "{detail}\n{}",
+                run.diagnostics().iter().map(ToString::to_string).collect::<String>()
+            ),
+        );
+    }
+
+    /// One apply. Only after a kill may it fail, and then the imports that it prints must be all that it takes.
+    fn apply_to_the_end(&mut self) {
+        let mut hcl = hcl::of(&self.config, &self.site);
+        for _ in 0..=MOST_IMPORT_ROUNDS {
+            let imports = self.judge(self.stack.spawn_apply(&hcl).wait());
+            if imports.is_empty() {
+                return;
+            }
+            imports.iter().for_each(|block| self.note("imports after a kill", block));
+            hcl.extend(imports);
+        }
+        panic!("importing does not end");
+    }
+
+    /// The import blocks that a failed apply asks for.
+    fn judge(&mut self, run: Run) -> BTreeSet<String> {
+        if run.code == Some(0) || !self.is_behind {
+            run.assert_success();
+            self.is_behind = false;
+            return BTreeSet::new();
+        }
+        let diagnostics = run.assert_failure();
+        let imports: BTreeSet<_> = diagnostics.errors().into_iter().filter_map(import_in).collect();
+        assert!(!imports.is_empty(), "an apply after a kill failed with no import\n{diagnostics}");
+        imports
+    }
+
+    pub(super) fn converge(&mut self) {
+        self.note("applies in calm", &hcl::of(&self.config, &self.site));
+        self.apply_to_the_end();
+        self.assert_cluster_matches(&self.config);
+        self.stack.replan(&[]).assert_empty();
+        self.remember_precious();
+    }
+}
+
+fn import_in(error: &Diagnostic) -> Option<String> {
+    let id = error.detail.split_once("    id = \"")?.1.split_once('"')?.0;
+    Some(import_block(&error.address, id))
+}
