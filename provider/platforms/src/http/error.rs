@@ -3,7 +3,7 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use gpufleet_plugin::Problem;
+use gpufleet_plugin::{Problem, Progress};
 use reqwest::StatusCode;
 
 /// A failed request. `?` turns it into a [`Problem`] that names the request and quotes the vendor.
@@ -81,6 +81,14 @@ impl Error {
             Kind::Refused { retry_after, .. } => retry_after,
             _ => None,
         }
+    }
+
+    /// For a look in a wait: an outage is waited out up to the timeout, and any other failure ends the wait.
+    pub fn waited_out<T>(self) -> Result<Progress<T>, Problem> {
+        if self.is_transient() || matches!(self.kind, Kind::Unreachable) {
+            return Ok(Progress::Waiting(self.problem.to_string()));
+        }
+        Err(self.problem)
     }
 
     /// Adds a paragraph to what the user reads.
