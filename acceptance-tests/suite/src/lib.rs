@@ -23,6 +23,7 @@ mod diagnostics;
 mod files;
 mod import;
 mod installation;
+mod ordeals;
 mod plan;
 mod run;
 mod stack;

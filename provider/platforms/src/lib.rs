@@ -2,10 +2,12 @@
 
 mod domino;
 pub mod http;
+mod installation;
 mod json;
 mod lepton;
 mod names;
 mod nvcf;
+mod private;
 mod runai;
 mod seconds;
 pub mod secret;

@@ -14,8 +14,8 @@ pub struct Account {
     pub(super) is_hosted: bool,
     /// What the key may not do.
     pub missing_scopes: BTreeSet<&'static str>,
-    /// What new objects get as `createdAt`. It is long ago unless a test sets it.
-    pub now: String,
+    /// What new objects get as `createdAt`.
+    pub(super) now: String,
 
     /// By version id.
     pub versions: BTreeMap<String, Version>,
@@ -36,6 +36,8 @@ pub struct Account {
     pub(super) cluster_cache: Option<(Vec<Value>, u32)>,
     /// How many more times a function is refused a credential that exists, as by a server with an old cache.
     pub stale_credential_reads: u32,
+    /// The list of credentials as a server has cached it, and how many more reads that lasts.
+    pub(super) credential_cache: Option<(Vec<Value>, u32)>,
     /// Keeps a deployment that is draining from ever finishing.
     pub queues_are_stuck: bool,
 

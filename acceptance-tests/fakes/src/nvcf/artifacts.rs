@@ -26,9 +26,15 @@ impl Account {
     pub(super) fn serve_credentials(&mut self, call: &Call<'_>) -> Reply {
         let id = match (call.method, call.path) {
             ("GET", [_]) => {
-                return Ok(
-                    json!({ "registryCredentials": shuffled(self.credentials.values().map(without_secret)) }),
-                );
+                self.credential_cache.take_if(|(_, reads)| *reads == 0);
+                let listed = match &mut self.credential_cache {
+                    Some((cached, reads)) => {
+                        *reads -= 1;
+                        cached.clone()
+                    }
+                    None => self.credentials.values().map(without_secret).collect(),
+                };
+                return Ok(json!({ "registryCredentials": shuffled(listed) }));
             }
             ("POST", [_]) => self.add_credential(call.body)?,
             (_, [_, id]) => id.to_string(),
@@ -73,6 +79,12 @@ impl Account {
             self.store_credential(credential.clone())?;
         }
         Ok(json!({ "registryCredential": without_secret(&credential) }))
+    }
+
+    /// Answers this many listings with the credentials as they are now. A read by id is never cached.
+    pub fn cache_credentials(&mut self, reads: u32) {
+        self.credential_cache =
+            Some((self.credentials.values().map(without_secret).collect(), reads));
     }
 
     fn add_credential(&mut self, request: &Value) -> Reply<String> {

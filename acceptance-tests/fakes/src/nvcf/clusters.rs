@@ -57,14 +57,23 @@ impl Account {
                 let name = text(&call.body["clusterName"]);
                 let is_free = self.clusters.values().all(|it| it["clusterName"] != name);
                 ensure(is_free, 400, format!("Cluster with clusterName {name} already exists"))?;
-                let fresh = json!({ "clusterId": uuid(), "status": "NOT_READY", "jwks": call.body["jwks"], "oidcIssuer": call.body["oidcIssuer"] });
+                let mut fresh = pick(call.body, &["jwks", "oidcIssuer", "oAuthClientId"]);
+                (fresh["clusterId"], fresh["status"]) = (json!(uuid()), json!("NOT_READY"));
                 self.looks_until_connected.insert(name.to_owned(), SLOW);
                 self.store_cluster(call.body, &fresh)
                     .map(|it| pick(&it, &["clusterId", "clusterGroupId"]))
             }
             (method, ["clusters", id] | ["nvca", "clusters", id, "jwks"]) => {
                 let Some(stored) = self.clusters.get_mut(*id) else {
-                    return refuse(404, format!("Cluster with clusterId {id} does not exist"));
+                    let detail = match method {
+                        "GET" => format!(
+                            "Can not find any cluster for {} ncaId and {id} clusterId",
+                            self.nca_id
+                        ),
+                        "DELETE" => format!("Could not find any cluster registered with id {id}"),
+                        _ => format!("Cluster with clusterId {id} does not exist"),
+                    };
+                    return refuse(404, detail);
                 };
                 match (method, call.path[0]) {
                     ("GET", "clusters") => return Ok(without(stored, &["jwks", "oidcIssuer"])),
@@ -82,7 +91,7 @@ impl Account {
         }
     }
 
-    /// A write replaces the whole record, but for what the agent reported.
+    /// A write replaces the whole record, but for the ids and what the agent reported.
     fn store_cluster(&mut self, request: &Value, old: &Value) -> Reply {
         require(request, &REQUIRED)?;
         validate_pattern("[a-z0-9]([-a-z0-9]*[a-z0-9])?", "clusterName", &request["clusterName"])?;
@@ -123,8 +132,15 @@ impl Account {
         REQUIRED.iter().chain(&OPTIONAL).for_each(|field| cluster[field] = request[field].clone());
         let stays_in_group = old["clusterGroupName"].is_null()
             || old["clusterGroupName"] == request["clusterGroupName"];
-        let mut kept = vec!["clusterId", "status", "k8sVersion", "nvcaLastConnected", "gpuUsage"];
-        kept.extend(is_discovered.then_some("gpus"));
+        let mut kept = vec![
+            "clusterId",
+            "oAuthClientId",
+            "status",
+            "k8sVersion",
+            "nvcaLastConnected",
+            "gpuUsage",
+        ];
+        kept.extend((is_discovered && stays_in_group).then_some("gpus"));
         kept.extend(["jwks", "oidcIssuer"].into_iter().filter(|_| stays_in_group));
         kept.into_iter().for_each(|field| cluster[field] = old[field].clone());
         cluster["region"] = region.into();

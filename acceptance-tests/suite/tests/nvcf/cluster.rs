@@ -104,6 +104,18 @@ fn a_self_hosted_cluster_keeps_its_identity_and_what_others_configured() {
 }
 
 #[test]
+fn an_oauth_client_is_read_back_and_only_a_new_cluster_can_have_another() {
+    let (world, hcl) = (World::hosted(), cluster(r#"oauth_client_id = "agent""#));
+    world.apply_only(cluster(""));
+    world.plan(&hcl).assert_action(CLUSTER, Action::Replace).apply();
+    world.assert_imports(&hcl, &[(CLUSTER, "lab")]);
+
+    // A gateway's 404 does not revoke a key.
+    world.nvcf.inject(Fault::reply("DELETE", "/CLUSTER_SERVICE_KEY", 404, json!("<html>")));
+    world.destroy().assert_warning("A cluster key is left behind");
+}
+
+#[test]
 fn a_function_is_deployed_on_a_cluster_that_the_same_apply_registers() {
     // The other cluster fills NVCF's cache of what is on offer before the new one is ready.
     let world = World::new(Cli::Tofu, FakeNvcf::hosted().with_cluster("dgx"));

@@ -14,10 +14,16 @@ const FUNCTION_SLIPS: [Slip; 2] = [
     },
 ];
 
-const CLUSTER_SLIPS: [Slip; 1] = [Slip {
-    fragments: &["but got null"],
-    because: "The cluster API writes unset fields as nulls, and its document marks none as nullable.",
-}];
+const CLUSTER_SLIPS: [Slip; 2] = [
+    Slip {
+        fragments: &["undeclared field 'oAuthClientId'"],
+        because: "The document lacks the field, which the server's GetClusterResponse has.",
+    },
+    Slip {
+        fragments: &["but got null"],
+        because: "The cluster API writes unset fields as nulls, and its document marks none as nullable.",
+    },
+];
 
 pub fn check_replies(log: &[Exchange]) {
     let successes: Vec<_> = log.iter().filter(|it| it.status == 200 && !it.injected).collect();

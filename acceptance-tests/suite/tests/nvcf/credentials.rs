@@ -1,5 +1,6 @@
 //! Registry credentials and telemetry endpoints.
 
+use gpufleet_fakes::Fault;
 use gpufleet_suite::Action;
 use serde_json::json;
 
@@ -61,17 +62,32 @@ fn a_registry_credential_is_rotated_and_widened_in_place() {
         json!("renamed");
     world.plan(credential(both, write_only)).assert_changed(CREDENTIAL, &["name"]).apply();
 
-    // A new credential that is not found may only be missing from a cache. An older one is gone.
+    // For a while, the cached list still has one that was deleted.
+    world.nvcf.account().cache_credentials(1);
     world.nvcf.delete(&format!("registry-credentials/{id}"));
-    world.nvcf.account().now = jiff::Timestamp::now().to_string();
-    world.apply_only(credential(both, write_only));
+    world.plan(credential(both, write_only)).assert_action(CREDENTIAL, Action::Create).apply();
     let second = world.text(CREDENTIAL, "/id");
-    let stored = world.nvcf.account().credentials.remove(&second).unwrap();
-    world.plan(credential(both, write_only)).assert_empty().assert_warning("may come from a cache");
-    world.nvcf.account().credentials.insert(second.clone(), stored);
 
     world.destroy();
     assert!(second != id && !world.nvcf.account().credentials.contains_key(&second));
+}
+
+#[test]
+fn a_credential_that_the_cached_list_lacks_is_found_all_the_same() {
+    let (world, hcl) =
+        (World::hosted(), credential(r#""HELM""#, "username = \"u\"\npassword = \"first\""));
+    world.nvcf.account().cache_credentials(7);
+    world.nvcf.inject(Fault::lose_reply("POST", "/registry-credentials"));
+    world.apply(&hcl);
+    let statuses = world.nvcf.requests("POST", "/registry-credentials").into_iter();
+    assert_eq!(Vec::from_iter(statuses.map(|it| it.status)), [200, 409]);
+
+    // Someone else's is reported, not taken.
+    let id = world.text(CREDENTIAL, "/id");
+    let theirs = world.nvcf.account().credentials.remove(&id).unwrap();
+    world.nvcf.account().cache_credentials(2);
+    world.nvcf.account().credentials.insert(id.clone(), theirs);
+    world.without_state().apply_error(&hcl).assert_error(&format!("id = {id:?}"));
 }
 
 #[test]

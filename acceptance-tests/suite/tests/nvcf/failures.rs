@@ -1,7 +1,7 @@
-//! Lost replies, passing failures, and 404s that are not about the object.
+//! Lost replies, refusals, a stop, and wrong settings.
 
 use gpufleet_fakes::Fault;
-use gpufleet_fakes::nvcf::{FakeNvcf, KEY, NEVER_READY};
+use gpufleet_fakes::nvcf::{CRASH_LOG, CRASHES, FakeNvcf, KEY, NEVER_READY};
 use gpufleet_suite::{Cli, Stack, eventually};
 use serde_json::json;
 
@@ -31,46 +31,14 @@ fn no_lost_reply_makes_an_object_twice_or_leaves_one_out_of_state() {
             .header("retry-after", "0")
             .times(6),
     );
-    world.apply(one_of_each("1"));
+    world.nvcf.inject(Fault::lose_reply("POST", "/CLUSTER_SERVICE_KEY"));
+    world.apply(one_of_each("1")).assert_warning("unused cluster key");
     assert_eq!(creates.map(|path| world.nvcf.requests("POST", path).len()), [1; 5]);
 
     world.nvcf.inject(Fault::lose_reply("DELETE", "/*").times(3));
     world.destroy();
     world.nvcf.assert_faults_happened();
     assert_eq!(world.version_ids(), namesake);
-}
-
-#[test]
-fn only_a_404_about_the_object_removes_it_from_state() {
-    let world = World::hosted();
-    let hcl = one_of_each("1");
-    world.apply_only(&hcl);
-    for body in [
-        json!({ "status": 404, "detail": "Unknown client_id 'ci'" }),
-        json!("<html>Not Found</html>"),
-    ] {
-        world.nvcf.inject(Fault::reply("GET", "/*", 404, body).always());
-        // The function is not read once what it depends on has failed.
-        assert_eq!(world.plan_error(&hcl).errors().len(), 3);
-        world.nvcf.clear_faults();
-    }
-    world.nvcf.inject(Fault::reply(
-        "GET",
-        "/versions/*",
-        404,
-        json!({ "detail": "Unknown client_id 'ci'" }),
-    ));
-    world.plan_error(&hcl).assert_error("Unknown client_id");
-
-    let other = FakeNvcf::hosted();
-    other.account().nca_id = "nca-other".to_owned();
-    world.set_provider(other.provider_block());
-    let errors = world.plan_error(&hcl);
-    assert_eq!(
-        errors.iter().filter(|it| it.mentions("Connected to another NVCF account")).count(),
-        2,
-        "{errors}"
-    );
 }
 
 #[test]
@@ -82,6 +50,11 @@ fn a_refusal_is_shown_in_nvcfs_words_without_the_secret_that_it_quotes() {
     let errors = world.apply_error(function(IMAGE, secrets));
     errors.assert_error("rejected=(hidden), message=too short]; saw (hidden)");
     assert!(world.state().addresses().is_empty());
+
+    // An instance's log can quote a part of one.
+    let secret = format!("secrets = {{ a = {{ value = jsonencode({{ key = {CRASH_LOG:?} }}) }} }}");
+    let errors = world.apply_error(function(CRASHES, &(deployment("1x", 1, 1) + &secret)));
+    errors.assert_error("on OCI: (hidden)");
 }
 
 #[test]

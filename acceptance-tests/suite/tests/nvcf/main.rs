@@ -14,6 +14,8 @@ mod failures;
 mod function;
 mod function_kinds;
 mod migration;
+mod promises;
+mod recovery;
 mod rollout;
 mod whole_stack;
 mod witness;

@@ -6,16 +6,7 @@ use serde_json::json;
 
 use crate::{FUNCTION, World, deployment, function};
 
-/// One resource of each type, with nothing that the oldest Terraform lacks.
-pub fn one_of_each(tag: &str) -> String {
-    let attributes = format!(
-        r#"depends_on  = [gpufleet_nvcf_registry_credential.r]
-           telemetries = {{ metrics = gpufleet_nvcf_telemetry.t.id }}
-           secrets     = {{ token = {{ value = "token-{tag}" }} }}
-           {}"#,
-        deployment("1x", 1, 2)
-    );
-    let others = r#"
+pub const ALL_BUT_A_FUNCTION: &str = r#"
       resource "gpufleet_nvcf_cluster" "c" {
         name           = "lab"
         cloud_provider = "ON-PREM"
@@ -36,7 +27,17 @@ pub fn one_of_each(tag: &str) -> String {
         types              = ["METRICS"]
         secret             = "datadog-key"
       }"#;
-    function(&format!("docker.io/acme/detect:{tag}"), &attributes) + others
+
+/// One resource of each type, with nothing that the oldest Terraform lacks.
+pub fn one_of_each(tag: &str) -> String {
+    let attributes = format!(
+        r#"depends_on  = [gpufleet_nvcf_registry_credential.r]
+           telemetries = {{ metrics = gpufleet_nvcf_telemetry.t.id }}
+           secrets     = {{ token = {{ value = "token-{tag}" }} }}
+           {}"#,
+        deployment("1x", 1, 2)
+    );
+    function(&format!("docker.io/acme/detect:{tag}"), &attributes) + ALL_BUT_A_FUNCTION
 }
 
 #[test]

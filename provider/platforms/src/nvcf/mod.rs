@@ -1,5 +1,6 @@
 //! NVIDIA Cloud Functions, hosted on NGC or self-hosted.
 
+mod account;
 mod cluster;
 mod function;
 mod gpus;

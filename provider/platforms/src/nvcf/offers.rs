@@ -117,7 +117,7 @@ async fn groups(nvcf: &Nvcf, cx: &Context) -> Result<Vec<Group>> {
         #[serde(default)]
         cluster_groups: Vec<Group>,
     }
-    match nvcf.api.get(["clusterGroups"]).send::<List>(cx).await {
+    match nvcf.api.get(["clusterGroups"]).expecting(502, NO_READY_CLUSTER).send::<List>(cx).await {
         Err(error) if error.is(502, NO_READY_CLUSTER) => Ok(Vec::new()),
         outcome => Ok(outcome?.cluster_groups),
     }

@@ -1,9 +1,6 @@
 //! Reading NVCF's refusals, which come from three servers in three shapes.
 
-use gpufleet_plugin::{Context, Problem, Result};
-use serde::de::DeserializeOwned;
-
-use crate::http::{Refusal, Request, Vendor};
+use crate::http::{Refusal, Vendor};
 
 pub static NVCF: Vendor = Vendor { name: "NVCF", message, is_gone, advice };
 
@@ -31,8 +28,10 @@ fn is_gone(refusal: &Refusal) -> bool {
     let names = |subjects: &[&str]| subjects.iter().any(|subject| words.contains(subject));
     let is_function_api =
         names(&["function id '", "version '", "registry credential '", "telemetry '"]);
+    let is_ngc_key = refusal.path.contains("/keys/") && refusal.json["requestStatus"].is_object();
     (is_function_api && words.contains("not found"))
-        || names(&["cluster with clusterid", "could not find any cluster registered"])
+        || names(&["find any cluster", "cluster with clusterid"])
+        || is_ngc_key
 }
 
 fn advice(refusal: &Refusal) -> Option<String> {
@@ -70,64 +69,6 @@ fn scope_for(path: &str) -> &'static str {
     found.map_or("more rights", |(_, scope)| scope)
 }
 
-/// Reads an object that state places in the account `nca_id`, if that is known.
-///
-/// Another account's objects are "not found" too, which must not pass for their deletion.
-pub async fn find_in<T: DeserializeOwned>(
-    nca_id: &str,
-    request: Request<'_>,
-    cx: &Context,
-) -> Result<Option<T>> {
-    match request.send(cx).await {
-        Err(error) if error.is_gone() => {
-            let asked = error
-                .message()
-                .split_once("in account '")
-                .and_then(|(_, rest)| rest.split_once('\''));
-            asked.map_or(Ok(()), |(asked, _)| same_account(nca_id, asked)).map(|()| None)
-        }
-        outcome => Ok(Some(outcome?)),
-    }
-}
-
-pub fn same_account(in_state: &str, connected: &str) -> Result<()> {
-    if in_state.is_empty() || in_state == connected {
-        return Ok(());
-    }
-    Err(Problem::new(
-        "Connected to another NVCF account",
-        format!(
-            "This object is in the account {in_state}, but the provider's settings lead to {connected}. \
-             Correct them. If the change is meant, remove the object from state."
-        ),
-    ))
-}
-
-/// Picks the one object that an id or a name stands for, from `(id, name)` pairs.
-pub fn only_one<T>(
-    kind: &str,
-    wanted: &str,
-    all: Vec<T>,
-    keys: fn(&T) -> (&str, &str),
-) -> Result<T> {
-    let mut found: Vec<_> =
-        all.into_iter().filter(|it| keys(it).0 == wanted || keys(it).1 == wanted).collect();
-    if found.len() > 1 {
-        let ids: Vec<_> = found.iter().map(|it| keys(it).0).collect();
-        let detail = format!(
-            "More than one {kind} is named {wanted:?}. Use one of the ids: {}.",
-            ids.join(", ")
-        );
-        return Err(Problem::new("Ambiguous name", detail));
-    }
-    found.pop().ok_or_else(|| {
-        Problem::new(
-            format!("No such {kind}"),
-            format!("No {kind} in this account has the id or name {wanted:?}."),
-        )
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -146,6 +87,8 @@ mod tests {
             ("Registry Credential 'r': Not found in account 'a'", true),
             ("Account 'a' Telemetry 't': Not found", true),
             ("Cluster with clusterId c does not exist", true),
+            ("Can not find any cluster for a ncaId and c clusterId", true),
+            ("Could not find any cluster registered with id c", true),
             ("Unknown client_id 'c'", false),
             ("Account with ncaId 'a' not found", false),
             ("Not Found", false),

@@ -9,6 +9,7 @@ use super::offers::Offers;
 use super::refusals::NVCF;
 use super::settings::{NvcfSettings, SelfHosted, Settings};
 use crate::http::{Client, Credentials, base_url, from_env, missing_setting, token_from};
+use crate::installation::Installation;
 
 const NGC: &str = "https://api.ngc.nvidia.com";
 const HOSTED_INVOCATION: &str = "https://invocation.api.nvcf.nvidia.com";
@@ -16,10 +17,12 @@ const HOSTED_INVOCATION: &str = "https://invocation.api.nvcf.nvidia.com";
 pub struct Nvcf {
     /// Functions, deployments, registry credentials and telemetry.
     pub api: Client,
+    pub(super) home: Installation,
     mode: Mode,
     /// Functions are invoked at subdomains of this address.
     invocation: Option<Url>,
     account: OnceCell<String>,
+    pub(super) telemetry_account: OnceCell<Option<String>>,
     /// Read once for all the functions of a plan. `None` if it could not be read.
     pub(super) offers_at_plan: OnceCell<Option<Offers>>,
 }
@@ -32,6 +35,7 @@ enum Mode {
 struct ClusterService {
     cluster_api: Client,
     agent_api: Client,
+    home: Installation,
 }
 
 pub struct Hosted {
@@ -71,9 +75,11 @@ impl Nvcf {
         let (cluster_api, team_cluster_api) = (of_org.under(["sis"])?, of_team.under(["sis"])?);
         Ok(Self {
             api: of_team.under(["nvcf"])?,
+            home: home(of_team.base(), None),
             mode: Mode::Hosted(Box::new(Hosted { ngc, org, team_cluster_api, cluster_api })),
             invocation: HOSTED_INVOCATION.parse().ok(),
             account: OnceCell::new(),
+            telemetry_account: OnceCell::new(),
             offers_at_plan: OnceCell::new(),
         })
     }
@@ -93,15 +99,17 @@ impl Nvcf {
             let client = client.at(base_url("nvcf.self_hosted.cluster_api_url", &url)?);
             let client = routed(client, &cluster_api_host)?;
             let cluster_api = client.under(["v1", "accounts", &nca_id])?;
-            client
-                .under(["v1", "nvca"])
-                .map(|agent_api| Box::new(ClusterService { cluster_api, agent_api }))
+            let home = home(client.base(), cluster_api_host.as_deref());
+            let agent_api = client.under(["v1", "nvca"]);
+            agent_api.map(|agent_api| Box::new(ClusterService { cluster_api, agent_api, home }))
         });
         Ok(Self {
             mode: Mode::SelfHosted(cluster_service.transpose()?),
             api: routed(client, &api_host)?.under(["v2", "nvcf"])?,
+            home: home(&api_url, api_host.as_deref()),
             invocation: invocation_beside(&api_url, api_host.as_deref()),
             account: nca_id.into(),
+            telemetry_account: OnceCell::new(),
             offers_at_plan: OnceCell::new(),
         })
     }
@@ -123,6 +131,10 @@ impl Nvcf {
     /// The routes that concern an agent's identity, which only a self-hosted installation has.
     pub fn agent_api(&self) -> Result<&Client> {
         Ok(&self.cluster_service()?.agent_api)
+    }
+
+    pub fn cluster_home(&self) -> &Installation {
+        self.cluster_service().map_or(&self.home, |service| &service.home)
     }
 
     fn cluster_service(&self) -> Result<&ClusterService> {
@@ -160,6 +172,11 @@ impl Nvcf {
         let base = self.invocation.as_ref()?;
         Some(format!("{}://{function_id}.{}", base.scheme(), base.authority()))
     }
+}
+
+fn home(url: &Url, host: Option<&str>) -> Installation {
+    let address = host.map_or_else(|| url.to_string(), |host| format!("{url} ({host})"));
+    Installation { kind: "NVCF installation", address }
 }
 
 fn credentials(settings: &NvcfSettings, variables: &[&str]) -> Result<Credentials> {

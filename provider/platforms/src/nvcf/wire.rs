@@ -3,8 +3,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use gpufleet_plugin::{Problem, Result, Secret};
-use serde::{Deserialize, Deserializer};
+use gpufleet_plugin::{Context, Problem, Result, Secret};
 use serde_json::{Value, json};
 
 use crate::http::Request;
@@ -18,13 +17,6 @@ pub fn compact(mut object: Value) -> Value {
         });
     }
     object
-}
-
-/// Reads a null as empty, since the cluster API writes them out.
-pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    from: D,
-) -> Result<T, D::Error> {
-    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 /// Reads one of the server's enumerations.
@@ -43,12 +35,12 @@ pub fn secret(name: &str, value: &Secret) -> Value {
     json!({ "name": name, "value": object.unwrap_or_else(|| value.expose().into()) })
 }
 
-/// Keeps the values of these [`secret`]s out of a refusal.
-pub fn hiding<'a>(request: Request<'a>, secrets: &[Value]) -> Request<'a> {
+/// Keeps the values of these [`secret`]s out of a refusal, and out of an instance's log in a diagnostic.
+pub fn hiding<'a>(request: Request<'a>, secrets: &[Value], cx: &Context) -> Request<'a> {
     let values = secrets.iter().filter_map(|secret| secret.get("value"));
     let parts = values
         .flat_map(|value| value.as_object().into_iter().flat_map(|it| it.values()).chain([value]));
-    parts.filter_map(Value::as_str).fold(request, Request::hiding)
+    parts.filter_map(Value::as_str).inspect(|part| cx.hide(part)).fold(request, Request::hiding)
 }
 
 /// A duration in ISO 8601, such as `PT1M30S`.

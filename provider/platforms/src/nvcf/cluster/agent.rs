@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Record, Source};
+use crate::json::or_default;
 use crate::nvcf::Nvcf;
-use crate::nvcf::wire::or_default;
 
 /// What an installation accepts. It is configuration there, so any list may be empty.
 #[derive(Default, Deserialize)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gpufleet_plugin::{Attributes, Draft, Problem, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::nvcf::wire::or_default;
+use crate::json::or_default;
 
 #[derive(Clone, Attributes)]
 pub struct Gpu {

@@ -66,24 +66,26 @@ impl Key {
         });
         let request =
             hosted.ngc.post(["v3", "orgs", &hosted.org, "keys", "type", TYPE]).json(&body);
-        match request.send::<Reply>(cx).await {
-            Ok(Reply { api_key }) => {
-                cx.hide(api_key.value.expose());
-                Ok(Self { expires_at: format!("{expiry:.0}"), ..api_key })
+        let Reply { api_key } = match request.send(cx).await {
+            // No route lists keys. One whose reply was lost is of no use to anyone, so a second does no harm.
+            Err(error) if error.may_have_happened() => {
+                let detail = format!(
+                    "NGC may hold an unused cluster key named {name:?}, whose value nobody has \
+                     seen. It expires at {expiry:.0}."
+                );
+                cx.warn(Problem::new("A cluster key was asked for again", detail));
+                request.repeatable(true).send(cx).await?
             }
-            Err(error) if error.may_have_happened() => Err(error
-                .note(format!("NGC may now hold an unused cluster key named {name:?}."))
-                .into()),
-            Err(error) => Err(error.into()),
-        }
+            outcome => outcome?,
+        };
+        cx.hide(api_key.value.expose());
+        Ok(Self { expires_at: format!("{expiry:.0}"), ..api_key })
     }
 
     /// A key that cannot be revoked is no reason to keep what it was for, so that is only a warning.
     pub async fn revoke(id: &str, hosted: &Hosted, cx: &Context) {
         let request = hosted.ngc.delete(["v3", "orgs", &hosted.org, "keys", id, "type", TYPE]);
-        if let Some(error) =
-            request.send::<Ignored>(cx).await.err().filter(|it| it.status() != Some(404))
-        {
+        if let Err(error) = request.find::<Ignored>(cx).await {
             cx.warn(Self::left_behind(id).note(Problem::from(error)));
         }
     }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use gpufleet_plugin::{Attributes, Context, DataSource, Draft, Problem, Progress, Result};
 
 use super::record::{Record, Status, Usage};
+use crate::names::only_one;
 use crate::nvcf::Nvcf;
-use crate::nvcf::refusals::only_one;
 
 /// A registered cluster, with its GPUs. It can wait until the cluster is ready, so that functions are
 /// deployed in the same apply as the agent.

@@ -22,9 +22,9 @@ pub use self::lookup::ClusterLookup;
 pub use self::plan::is_planned;
 pub use self::record::Record;
 use self::record::Status;
-use super::refusals::{only_one, same_account};
 use super::{Nvcf, rules};
 use crate::http::Ignored;
+use crate::names::only_one;
 
 /// The registration of one of your Kubernetes clusters with NVCF.
 ///
@@ -65,8 +65,8 @@ pub struct Cluster {
     custom_attributes: BTreeSet<String>,
     /// Other accounts that may deploy on it.
     authorized_nca_ids: BTreeSet<String>,
-    /// The agent's OAuth client, if it has one. Changing it replaces the resource.
-    #[attribute(non_empty)]
+    /// The agent's OAuth client, if it has one.
+    #[attribute(non_empty, forces_replacement)]
     oauth_client_id: Option<String>,
     /// Self-hosted: the cluster's public service account keys, from `kubectl get --raw /openid/v1/jwks`.
     /// NVCF never returns them.
@@ -154,19 +154,18 @@ impl Resource for Cluster {
     }
 
     async fn create(self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
+        nvcf.cluster_home().record(cx)?;
         let mut cluster = self.register(nvcf, cx).await?;
         cx.checkpoint(&cluster);
         let record = cluster.record(nvcf, cx).await?;
         if let Some(hosted) = nvcf.hosted() {
             cluster.renew_key(&record, hosted, nvcf, cx).await?;
-            cx.checkpoint(&cluster);
         }
         cluster.refreshed(nvcf, cx).await
     }
 
     async fn read(self, nvcf: &Nvcf, cx: &Context) -> Result<Option<Self>> {
-        let Some(record) = Record::find(&self.id, nvcf, cx).await? else {
-            same_account(&self.nca_id, nvcf.account(cx).await?)?;
+        let Some(record) = self.find_record(nvcf, cx).await? else {
             self.key_id.iter().for_each(|id| cx.warn(Key::left_behind(id)));
             return Ok(None);
         };
@@ -175,24 +174,21 @@ impl Resource for Cluster {
 
     async fn update(mut self, prior: Self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
         let record = self.record(nvcf, cx).await?;
-        match nvcf
-            .hosted()
-            .filter(|_| self.key_version.is_some() && self.key_version != prior.key_version)
-        {
-            Some(hosted) => {
-                self.renew_key(&record, hosted, nvcf, cx).await?;
-                cx.checkpoint(&self);
-            }
+        // A move to another group rebuilds the record without its keys, and no refresh can see them.
+        let sends_jwks = self.jwks != prior.jwks
+            || self.oidc_issuer != prior.oidc_issuer
+            || self.group() != prior.group();
+        let renews_key = self.key_version.is_some() && self.key_version != prior.key_version;
+        if sends_jwks {
+            cx.checkpoint(&Self { jwks: None, ..prior });
+        }
+        match nvcf.hosted().filter(|_| renews_key) {
+            Some(hosted) => self.renew_key(&record, hosted, nvcf, cx).await?,
             None => {
                 self.replace_record(&record, record.cluster_key_id.as_deref(), nvcf, cx).await?
             }
         }
-        // A move to another group rebuilds the record without its keys.
-        if self.jwks != prior.jwks
-            || self.oidc_issuer != prior.oidc_issuer
-            || self.group() != prior.group()
-        {
-            cx.checkpoint(&Self { jwks: None, ..self.clone() });
+        if sends_jwks {
             self.send_jwks(nvcf, cx).await?;
         }
         self.refreshed(nvcf, cx).await
@@ -200,7 +196,7 @@ impl Resource for Cluster {
 
     async fn delete(self, nvcf: &Nvcf, cx: &Context) -> Result<()> {
         // The record names the key in use, which may have been replaced since the last refresh.
-        let record = Record::find(&self.id, nvcf, cx).await?;
+        let record = self.find_record(nvcf, cx).await?;
         let request = nvcf.cluster_api()?.delete(["clusters", &self.id]);
         let unregister = || async {
             match request.find::<Ignored>(cx).await {

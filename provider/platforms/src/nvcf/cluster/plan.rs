@@ -77,10 +77,6 @@ pub async fn adjust(plan: &mut Plan<Cluster>, cx: &Context) -> Result<()> {
 }
 
 fn adjust_update(plan: &mut Plan<Cluster>, prior: &Cluster, cx: &Context) {
-    // It cannot be read back, so setting it after an import replaces nothing.
-    if prior.oauth_client_id.is_some() && plan.changes(Cluster::OAUTH_CLIENT_ID) {
-        plan.replace(Cluster::OAUTH_CLIENT_ID);
-    }
     if plan.changes(Cluster::GROUP_NAME) {
         plan.set_unknown(Cluster::GROUP_ID);
     }

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::gpus::StoredGpu;
+use crate::json::or_default;
 use crate::nvcf::Nvcf;
-use crate::nvcf::wire::or_default;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]

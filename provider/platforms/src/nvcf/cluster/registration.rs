@@ -8,6 +8,7 @@ use super::agent::{Catalogue, helm_values};
 use super::key::{Key, USUAL_LIFETIME};
 use super::{Cluster, Gpu, Record, Source};
 use crate::http::{Ignored, OnRepeat};
+use crate::nvcf::account::same_account;
 use crate::nvcf::service::Hosted;
 use crate::nvcf::{Nvcf, wire};
 
@@ -41,7 +42,7 @@ impl Cluster {
             "attributes": self.attributes,
             "customAttributes": self.custom_attributes,
             "authorizedNCAIds": self.authorized_nca_ids,
-            "oAuthClientId": self.oauth_client_id.as_ref().or(live.oauth_client_id.as_ref()),
+            "oAuthClientId": self.oauth_client_id,
             "clusterKeyId": key_id,
             "clusterConfigurations": live.cluster_configurations,
             "clusterConfigurationFiles": live.cluster_configuration_files,
@@ -115,6 +116,7 @@ impl Cluster {
         }
         (self.key_id, self.service_key, self.key_expires_at) =
             (Some(key.key_id), Some(key.value), Some(key.expires_at));
+        cx.checkpoint(self);
         if let Some(old) = &live.cluster_key_id {
             Key::revoke(old, hosted, cx).await;
         }
@@ -131,8 +133,17 @@ impl Cluster {
         Ok(())
     }
 
+    /// `None` if the cluster is gone from the account and the installation that it was in.
+    pub(super) async fn find_record(&self, nvcf: &Nvcf, cx: &Context) -> Result<Option<Record>> {
+        let found = Record::find(&self.id, nvcf, cx).await?;
+        if found.is_none() {
+            same_account(&self.nca_id, nvcf.account(cx).await?)?;
+        }
+        nvcf.cluster_home().check(found, cx)
+    }
+
     pub(super) async fn record(&self, nvcf: &Nvcf, cx: &Context) -> Result<Record> {
-        Record::find(&self.id, nvcf, cx).await?.ok_or_else(|| {
+        self.find_record(nvcf, cx).await?.ok_or_else(|| {
             Problem::new(
                 "The cluster is gone",
                 format!("NVCF no longer has the cluster {:?}. Plan again.", self.name),
@@ -195,6 +206,7 @@ impl Cluster {
             attributes: record.attributes,
             custom_attributes: record.custom_attributes,
             authorized_nca_ids: record.authorized_nca_ids,
+            oauth_client_id: record.oauth_client_id.filter(|it| !it.is_empty()),
             id: record.cluster_id,
             group_id: record.cluster_group_id,
             nca_id: record.nca_id,

@@ -11,7 +11,6 @@ use super::models::{InvocationConfig, StoredModel};
 use super::rate_limit::RateLimit;
 use super::template::StoredTemplate;
 use crate::http::{Error, Ignored};
-use crate::nvcf::refusals::find_in;
 use crate::nvcf::{Nvcf, rules};
 
 /// One version of one function.
@@ -58,8 +57,12 @@ pub struct Reply<T> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
-    id: String,
-    version_id: String,
+    pub id: String,
+    pub version_id: String,
+    #[serde(default)]
+    pub name: String,
+    #[serde(default)]
+    pub status: String,
     #[serde(default)]
     pub tags: BTreeSet<String>,
 }
@@ -84,8 +87,8 @@ impl Stored {
 }
 
 impl Summary {
-    pub fn address(self) -> Address {
-        Address { id: self.id, version_id: self.version_id }
+    pub fn address(&self) -> Address {
+        Address { id: self.id.clone(), version_id: self.version_id.clone() }
     }
 
     /// The versions of one function, or of all the account's own.
@@ -141,7 +144,7 @@ impl Address {
     }
 
     pub async fn of_only_version(id: &str, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
-        let mut versions = Summary::list(Some(id), nvcf, cx).await?;
+        let versions = Summary::list(Some(id), nvcf, cx).await?;
         if versions.len() > 1 {
             let ids: BTreeSet<_> = versions.iter().map(|it| it.version_id.as_str()).collect();
             let detail =
@@ -150,20 +153,22 @@ impl Address {
         }
         let missing =
             || Problem::new("No such function", format!("This account has no function {id}."));
-        versions.pop().map(Summary::address).ok_or_else(missing)
+        versions.first().map(Summary::address).ok_or_else(missing)
     }
 
-    pub async fn get(&self, nvcf: &Nvcf, cx: &Context) -> Result<Stored> {
+    pub async fn get(&self, nvcf: &Nvcf, cx: &Context) -> Result<Stored, Error> {
         Ok(nvcf.api.get(self.path()).send::<Reply<_>>(cx).await?.function)
     }
 
     pub async fn find(&self, nca_id: &str, nvcf: &Nvcf, cx: &Context) -> Result<Option<Stored>> {
-        Ok(find_in::<Reply<_>>(nca_id, nvcf.api.get(self.path()), cx).await?.map(|it| it.function))
+        let found = nvcf.find_own::<Reply<_>>(nca_id, nvcf.api.get(self.path()), cx).await?;
+        Ok(found.map(|it| it.function))
     }
 
     /// Deletes the version, which ends its deployment at once unless that was drained first.
-    pub async fn retire(&self, drain: bool, nvcf: &Nvcf, cx: &Context) -> Result<()> {
-        let Some(stored) = self.find("", nvcf, cx).await? else { return Ok(()) };
+    pub async fn retire(&self, nca_id: &str, drain: bool, nvcf: &Nvcf, cx: &Context) -> Result<()> {
+        let Some(stored) = self.find(nca_id, nvcf, cx).await? else { return Ok(()) };
+        stored.refuse_foreign()?;
         if drain {
             // An inactive version may still be draining, unless this key cannot have deployed it.
             match self.deployment(nvcf, cx).await {
@@ -174,53 +179,9 @@ impl Address {
         Ok(nvcf.api.delete(self.path()).find::<Ignored>(cx).await.map(drop)?)
     }
 
-    /// Those of this version together with those of the whole function: no read tells them apart.
-    pub async fn parties(&self, nvcf: &Nvcf, cx: &Context) -> Result<BTreeSet<String>, Error> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Sharing {
-            #[serde(default)]
-            authorized_parties: Vec<Party>,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Party {
-            nca_id: String,
-        }
-        let reply: Reply<Sharing> = nvcf.api.get(self.under("authorizations")).send(cx).await?;
-        Ok(reply.function.authorized_parties.into_iter().map(|it| it.nca_id).collect())
-    }
-
-    pub async fn parties_if_allowed(
-        &self,
-        nvcf: &Nvcf,
-        cx: &Context,
-    ) -> Result<Option<BTreeSet<String>>> {
-        match self.parties(nvcf, cx).await {
-            Err(error) if error.status() == Some(403) => Ok(None),
-            outcome => Ok(Some(outcome?)),
-        }
-    }
-
-    pub async fn share_with(
-        &self,
-        accounts: &BTreeSet<String>,
-        nvcf: &Nvcf,
-        cx: &Context,
-    ) -> Result<()> {
-        let parties: Vec<_> = accounts.iter().map(|it| json!({ "ncaId": it })).collect();
-        let request = if parties.is_empty() {
-            nvcf.api.delete(self.under("authorizations"))
-        } else {
-            nvcf.api
-                .post(self.under("authorizations"))
-                .json(&json!({ "authorizedParties": parties }))
-                .repeatable(true)
-        };
-        request
-            .send::<Ignored>(cx)
-            .await
-            .map(drop)
-            .map_err(|error| Problem::from(error).at(super::Version::AUTHORIZED_PARTIES))
+    pub async fn set_tags(&self, tags: &BTreeSet<String>, nvcf: &Nvcf, cx: &Context) -> Result<()> {
+        // On NGC, only the older route is known to take tags.
+        let path = self.under(if nvcf.hosted().is_some() { "metadata" } else { "" });
+        Ok(nvcf.api.put(path).json(&json!({ "tags": tags })).send::<Ignored>(cx).await.map(drop)?)
     }
 }

@@ -11,15 +11,19 @@ use super::api::Address;
 use super::deployment::{Deployment, Specification};
 use super::register::await_credential;
 use super::{Version, placement};
-use crate::http::{Error, Ignored, OnRepeat};
+use crate::http::{Error, Ignored, OnRepeat, tidy};
 use crate::nvcf::offers::{NO_READY_CLUSTER, Offers};
 use crate::nvcf::{Nvcf, wire};
 
 pub const ACTIVE: &str = "ACTIVE";
-pub const DEGRADING: &str = "DEGRADING";
+const DEGRADING: &str = "DEGRADING";
 pub const DEPLOYING: &str = "DEPLOYING";
 pub const ERROR: &str = "ERROR";
 pub const INACTIVE: &str = "INACTIVE";
+
+pub fn can_be_invoked(status: &str) -> bool {
+    [ACTIVE, DEGRADING].contains(&status)
+}
 
 /// The health message is saved just after the status becomes `ERROR`.
 const LOOKS_FOR_A_REASON: u32 = 6;
@@ -71,7 +75,7 @@ impl Live {
 
     /// NVCF's health messages, each once.
     pub fn trouble(&self) -> Option<String> {
-        let describe = |it: &Trouble| format!("{} on {}: {}", it.gpu, it.backend, it.error.trim());
+        let describe = |it: &Trouble| format!("{} on {}: {}", it.gpu, it.backend, tidy(&it.error));
         let messages: BTreeSet<_> = self.health_info.iter().map(describe).collect();
         (!messages.is_empty()).then(|| Vec::from_iter(messages).join("\n"))
     }
@@ -140,7 +144,10 @@ impl Address {
         let looks_at_error = AtomicU32::new(0);
         let failed = |detail| Problem::new("The deployment failed", detail).at(Version::DEPLOYMENT);
         let look = || async {
-            let live = self.deployment(nvcf, cx).await?;
+            let live = match self.deployment(nvcf, cx).await {
+                Ok(live) => live,
+                Err(error) => return error.waited_out(),
+            };
             let Some(live) = live.filter(|it| it.function_status != INACTIVE) else {
                 return Err(failed("Something else removed it while it was starting.".to_owned()));
             };
@@ -173,12 +180,13 @@ impl Address {
         let least =
             wanted.specifications.iter().map(|it| it.min_instances).fold(0, u32::saturating_add);
         let look = || async {
-            Ok(match self.get(nvcf, cx).await?.running_instances() {
-                Some(running) if running < least => {
-                    Progress::Waiting(format!("{running} of {least} are running."))
+            match self.get(nvcf, cx).await.map(|stored| stored.running_instances()) {
+                Ok(Some(running)) if running < least => {
+                    Ok(Progress::Waiting(format!("{running} of {least} are running.")))
                 }
-                _ => Progress::Done(()),
-            })
+                Ok(_) => Ok(Progress::Done(())),
+                Err(error) => error.waited_out(),
+            }
         };
         cx.wait("the instances to start", look).await
     }
@@ -206,10 +214,11 @@ impl Address {
             "NVCF still has it."
         };
         let look = || async {
-            Ok(self
-                .deployment(nvcf, cx)
-                .await?
-                .map_or(Progress::Done(()), |_| Progress::Waiting(reason.to_owned())))
+            match self.deployment(nvcf, cx).await {
+                Ok(Some(_)) => Ok(Progress::Waiting(reason.to_owned())),
+                Ok(None) => Ok(Progress::Done(())),
+                Err(error) => error.waited_out(),
+            }
         };
         cx.wait("the deployment to end", look).await
     }

@@ -4,16 +4,19 @@ mod api;
 mod deploy;
 mod deployment;
 mod lookup;
+mod marks;
 mod models;
 mod moved;
 mod on_runai;
 mod placement;
 mod plan;
 mod rate_limit;
+mod recovery;
 mod register;
 mod rollout;
 mod scaling;
 mod secrets;
+mod sharing;
 mod template;
 mod update;
 mod version;
@@ -120,20 +123,30 @@ impl Resource for Function {
     }
 
     async fn create(mut self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
-        let stored = self.register(self.function_id.as_deref(), nvcf, cx).await?;
+        nvcf.home.record(cx)?;
+        self.look_for_namesakes(nvcf, cx).await?;
+        let stored = self.register(None, nvcf, cx).await?;
         self.version.identify(&stored, nvcf);
         cx.checkpoint(&self);
-        self.launch(self.wait, nvcf, cx).await?;
+        let launched = self.launch(self.wait, nvcf, cx).await;
+        // Launched or not, it is about to be in state, so its mark can go.
+        let unmarked = self.address().set_tags(&self.version.tags, nvcf, cx).await;
+        launched?;
+        if let Err(problem) = unmarked {
+            cx.warn(problem.note("The next apply removes the tag that marks this create."));
+        }
         self.refreshed(nvcf, cx).await
     }
 
     async fn read(mut self, nvcf: &Nvcf, cx: &Context) -> Result<Option<Self>> {
         for version_id in self.stale_version_ids.clone() {
-            if self.address().sibling(&version_id).find("", nvcf, cx).await?.is_none() {
+            let stale = self.address().sibling(&version_id);
+            if stale.find(&self.version.nca_id, nvcf, cx).await?.is_none() {
                 self.stale_version_ids.remove(&version_id);
             }
         }
-        match self.address().find(&self.version.nca_id, nvcf, cx).await? {
+        let own = self.address().find(&self.version.nca_id, nvcf, cx).await?;
+        match self.recover_rollout(own, nvcf, cx).await? {
             Some(stored) => self.with(stored, nvcf, cx).await.map(Some),
             None => {
                 rollout::warn_of_orphans(&self, cx);
@@ -157,7 +170,7 @@ impl Resource for Function {
 
     async fn delete(mut self, nvcf: &Nvcf, cx: &Context) -> Result<()> {
         self.remove_stale_versions(nvcf, cx).await?;
-        self.address().retire(self.graceful_deletion, nvcf, cx).await
+        self.address().retire(&self.version.nca_id, self.graceful_deletion, nvcf, cx).await
     }
 
     async fn import(id: &str, nvcf: &Nvcf, cx: &Context) -> Result<Self> {

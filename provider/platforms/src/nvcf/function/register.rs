@@ -5,35 +5,32 @@ use serde_json::{Value, json};
 
 use super::api::{Reply, Stored, Summary};
 use super::models::{InvocationConfig, Model};
+use super::recovery::UnderWay;
 use super::template::FunctionType;
-use super::{Function, secrets};
+use super::{Function, Version, marks, secrets};
 use crate::http::{Error, OnRepeat};
 use crate::nvcf::{Nvcf, registry_credential, rules, wire};
 
-/// Names are not unique, so only a tag can tell which version a create with a lost reply made.
-const ATTEMPT_TAG: &str = "gpufleet-attempt:";
-
-pub fn is_attempt_tag(tag: &str) -> bool {
-    tag.starts_with(ATTEMPT_TAG)
-}
-
 impl Function {
-    /// Makes a version of the function `id`, or the first of a new function.
+    /// Makes a version to replace `predecessor`, or else the resource's first.
     pub(super) async fn register(
         &self,
-        id: Option<&str>,
+        predecessor: Option<&Version>,
         nvcf: &Nvcf,
         cx: &Context,
     ) -> Result<Stored> {
         secrets::require_values(&self.secrets, &secrets::Secrets::new())?;
         let attempt = (self.version.tags.len() < rules::MOST_TAGS)
-            .then(|| format!("{ATTEMPT_TAG}{:016x}", fastrand::u64(..)));
+            .then(|| marks::unique(predecessor.map(|it| it.version_id.as_str())));
+        attempt.iter().for_each(|mark| cx.remember(mark, UnderWay));
+        let id = predecessor.map(|it| it.id.as_str()).or(self.function_id.as_deref());
         let secrets = secrets::changed(&self.secrets, &secrets::Secrets::new());
         let request = match id {
             Some(id) => nvcf.api.post(["functions", id, "versions"]),
             None => nvcf.api.post(["functions"]),
         };
-        let request = wire::hiding(request.json(&self.body(attempt.as_ref(), &secrets)), &secrets);
+        let request =
+            wire::hiding(request.json(&self.body(attempt.as_ref(), &secrets)), &secrets, cx);
 
         let find = || async {
             let attempt = attempt.as_ref().ok_or_else(|| {

@@ -37,13 +37,13 @@ impl Function {
         nvcf: &Nvcf,
         cx: &Context,
     ) -> Result<()> {
-        let stored = self.register(Some(&old.version.id), nvcf, cx).await?;
+        let stored = self.register(Some(&old.version), nvcf, cx).await?;
         self.version.identify(&stored, nvcf);
         old.stale_version_ids.insert(stored.version_id);
         cx.checkpoint(&old);
 
         if let Err(problem) = self.take_over_from(&old, nvcf, cx).await {
-            let new = match self.address().retire(false, nvcf, cx).await {
+            let new = match self.address().retire(&self.version.nca_id, false, nvcf, cx).await {
                 Ok(()) => {
                     cx.checkpoint(&Self { stale_version_ids: BTreeSet::new(), ..old });
                     "The new version was removed"
@@ -74,7 +74,8 @@ impl Function {
 
     pub(super) async fn remove_stale_versions(&mut self, nvcf: &Nvcf, cx: &Context) -> Result<()> {
         while let Some(version_id) = self.stale_version_ids.first().cloned() {
-            self.address().sibling(&version_id).retire(self.graceful_deletion, nvcf, cx).await?;
+            let stale = self.address().sibling(&version_id);
+            stale.retire(&self.version.nca_id, self.graceful_deletion, nvcf, cx).await?;
             self.stale_version_ids.remove(&version_id);
             cx.checkpoint(self);
         }

@@ -68,3 +68,14 @@ pub fn changed(wanted: &Secrets, held: &Secrets) -> Vec<Value> {
     };
     wanted.iter().filter_map(to_send).collect()
 }
+
+/// What is known of `held` while it is unclear whether the [`changed`] values have arrived.
+pub fn in_doubt(held: &Secrets, changed: &[Value]) -> Secrets {
+    let mut known = held.clone();
+    for (name, secret) in &mut known {
+        if changed.iter().any(|sent| sent["name"] == *name) {
+            *secret = FunctionSecret::default();
+        }
+    }
+    known
+}

@@ -22,17 +22,13 @@ impl Function {
             let parties = self.version.authorized_parties.clone().unwrap_or_default();
             self.address().share_with(&parties, nvcf, cx).await?;
         }
-        // A refresh can tell how far the rest got, but not whether a secret was sent.
-        cx.checkpoint(&Self { secrets: self.secrets.clone(), ..prior.clone() });
         self.update_deployment(prior, nvcf, cx).await
     }
 
     async fn update_settings(&self, prior: &Self, nvcf: &Nvcf, cx: &Context) -> Result<()> {
         let (wanted, prior, address) = (&self.version, &prior.version, self.address());
         if wanted.tags != prior.tags {
-            // On NGC, only the older route is known to take tags.
-            let path = address.under(if nvcf.hosted().is_some() { "metadata" } else { "" });
-            nvcf.api.put(path).json(&json!({ "tags": wanted.tags })).send::<Ignored>(cx).await?;
+            address.set_tags(&wanted.tags, nvcf, cx).await?;
         }
         if wanted.rate_limit.is_none() && prior.rate_limit.is_some() {
             nvcf.api.delete(address.under("ratelimit")).send::<Ignored>(cx).await?;
@@ -50,13 +46,17 @@ impl Function {
         Ok(())
     }
 
+    /// A refresh can tell how far the rest of an update got, but not which value a secret has.
     async fn update_secrets(&self, prior: &Self, nvcf: &Nvcf, cx: &Context) -> Result<()> {
         let changed = secrets::changed(&self.secrets, &prior.secrets);
         if !changed.is_empty() {
             let request =
                 nvcf.api.put(self.address().under("secrets")).json(&json!({ "secrets": changed }));
-            wire::hiding(request, &changed).send::<Ignored>(cx).await?;
+            let secrets = secrets::in_doubt(&prior.secrets, &changed);
+            cx.checkpoint(&Self { secrets, ..prior.clone() });
+            wire::hiding(request, &changed, cx).send::<Ignored>(cx).await?;
         }
+        cx.checkpoint(&Self { secrets: self.secrets.clone(), ..prior.clone() });
         Ok(())
     }
 

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use gpufleet_plugin::{Attributes, Context, Result};
 
 use super::api::{Address, Stored};
-use super::deploy::{ACTIVE, DEGRADING, INACTIVE};
+use super::deploy::{ACTIVE, INACTIVE, can_be_invoked};
 use super::deployment::Deployment;
+use super::marks;
 use super::models::{LlmPriority, Model};
 use super::rate_limit::RateLimit;
-use super::register::is_attempt_tag;
 use super::template::Template;
 use crate::nvcf::{Nvcf, rules};
 
@@ -74,7 +74,7 @@ impl Version {
         self.version_id.clone_from(&stored.version_id);
         self.nca_id.clone_from(&stored.nca_id);
         self.invocation_url = nvcf.invocation_url(&stored.id);
-        let ready = [ACTIVE, DEGRADING].contains(&stored.status.as_str());
+        let ready = can_be_invoked(&stored.status);
         self.status = Status { ready, phase: stored.status.clone(), reason: None };
     }
 
@@ -92,7 +92,12 @@ impl Version {
         }
         Ok(Self {
             models: stored.models.iter().map(Model::from_stored).collect(),
-            tags: stored.tags.iter().filter(|tag| !is_attempt_tag(tag)).cloned().collect(),
+            tags: stored
+                .tags
+                .iter()
+                .filter(|tag| marks::predecessor(tag).is_none())
+                .cloned()
+                .collect(),
             rate_limit: stored.rate_limit.filter(RateLimit::limits_anything),
             llm_priority: stored.llm_invocation_config.and_then(|config| config.priority),
             template: Template::from_stored(stored.template)?,

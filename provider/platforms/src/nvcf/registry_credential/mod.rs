@@ -1,24 +1,26 @@
 //! `gpufleet_nvcf_registry_credential`.
 
+mod api;
 mod cache;
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use gpufleet_plugin::{
     Attributes, Choice, Context, Draft, Listed, Plan, Problem, Resource, Result, Secret,
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use self::api::{ROUTE, Reply, Stored, list, named, named_once_listed};
 pub use self::cache::is_settling;
-use super::refusals::{find_in, only_one};
 use super::{Nvcf, rules, wire};
 use crate::http::{Ignored, OnRepeat};
+use crate::names::only_one;
 use crate::secret::{SecretInput, require_on_create};
 
-const ROUTE: &str = "registry-credentials";
 const NGC_USER: &str = "$oauthtoken";
 
 /// A credential with which NVCF pulls images, Helm charts, models or resources from a registry.
@@ -78,27 +80,6 @@ enum ArtifactType {
     Resource,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Stored {
-    registry_credential_id: String,
-    registry_credential_name: String,
-    registry_hostname: String,
-    nca_id: String,
-    artifact_types: Vec<String>,
-    #[serde(default)]
-    tags: BTreeSet<String>,
-    description: Option<String>,
-    provisioned_by: String,
-    created_at: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Reply {
-    registry_credential: Stored,
-}
-
 fn without_colon(text: &str) -> Result<(), String> {
     if text.contains(':') {
         return Err(
@@ -112,16 +93,6 @@ fn is_ngc(hostname: &str) -> bool {
     ["nvcr.io", "ngc.nvidia.com"]
         .iter()
         .any(|domain| format!(".{hostname}").ends_with(&format!(".{domain}")))
-}
-
-async fn list(nvcf: &Nvcf, cx: &Context) -> Result<Vec<Stored>> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct List {
-        #[serde(default)]
-        registry_credentials: Vec<Stored>,
-    }
-    Ok(nvcf.api.get([ROUTE]).send::<List>(cx).await?.registry_credentials)
 }
 
 impl RegistryCredential {
@@ -157,15 +128,9 @@ impl RegistryCredential {
         })
     }
 
-    async fn namesake(&self, nvcf: &Nvcf, cx: &Context) -> Result<Option<Reply>> {
-        let is_same = |it: &Stored| {
-            it.registry_hostname == self.hostname && it.registry_credential_name == self.name
-        };
-        Ok(list(nvcf, cx)
-            .await?
-            .into_iter()
-            .find(is_same)
-            .map(|registry_credential| Reply { registry_credential }))
+    fn already_exists(&self, taken: &Stored) -> Problem {
+        let what = format!("The registry credential {:?}", self.name);
+        Problem::already_exists(Self::TYPE_NAME, what, &taken.registry_credential_id).at(Self::NAME)
     }
 }
 
@@ -229,13 +194,9 @@ impl Resource for RegistryCredential {
     }
 
     async fn create(self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
-        if let Some(Reply { registry_credential: taken }) = self.namesake(nvcf, cx).await? {
-            return Err(Problem::already_exists(
-                Self::TYPE_NAME,
-                format!("{:?}", self.name),
-                &taken.registry_credential_id,
-            )
-            .at(Self::NAME));
+        nvcf.home.record(cx)?;
+        if let Some(taken) = named(&self.hostname, &self.name, nvcf, cx).await? {
+            return Err(self.already_exists(&taken.registry_credential));
         }
         let secret = self.secret()?;
         let body = wire::compact(json!({
@@ -245,25 +206,32 @@ impl Resource for RegistryCredential {
             "tags": self.tags,
             "description": self.description,
         }));
-        let request = wire::hiding(nvcf.api.post([ROUTE]).json(&body), &[secret]);
-        let reply = request.create(cx, OnRepeat::Refused, || self.namesake(nvcf, cx)).await?;
+        let request = wire::hiding(nvcf.api.post([ROUTE]).json(&body), &[secret], cx);
+        let lost_a_reply = AtomicBool::new(false);
+        let find = || {
+            lost_a_reply.store(true, Ordering::Relaxed);
+            named(&self.hostname, &self.name, nvcf, cx)
+        };
+        let reply = match request.create(cx, OnRepeat::Refused, find).await {
+            // The name is taken by a credential that is newer than the cached list.
+            Err(conflict) if conflict.status() == Some(409) => {
+                let taken = named_once_listed(&self.hostname, &self.name, nvcf, cx).await?;
+                let taken = taken.ok_or(conflict)?;
+                if !lost_a_reply.load(Ordering::Relaxed) {
+                    return Err(self.already_exists(&taken.registry_credential));
+                }
+                taken
+            }
+            outcome => outcome?,
+        };
         cache::note_write(&self.hostname, cx);
         self.with(reply.registry_credential)
     }
 
     async fn read(self, nvcf: &Nvcf, cx: &Context) -> Result<Option<Self>> {
-        match find_in::<Reply>(&self.nca_id, nvcf.api.get([ROUTE, &self.id]), cx).await? {
-            Some(reply) => self.with(reply.registry_credential).map(Some),
-            None if cache::may_lack(&self.created_at) => {
-                cx.warn(Problem::new(
-                    "Not refreshed",
-                    "NVCF did not find this credential, but it is so new that the answer may come \
-                     from a cache. Plan again in a minute.",
-                ));
-                Ok(Some(self))
-            }
-            None => Ok(None),
-        }
+        let found =
+            nvcf.find_own::<Reply>(&self.nca_id, nvcf.api.get([ROUTE, &self.id]), cx).await?;
+        found.map(|reply| self.with(reply.registry_credential)).transpose()
     }
 
     async fn update(self, prior: Self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
@@ -276,14 +244,19 @@ impl Resource for RegistryCredential {
             return Ok(self);
         }
         let body = wire::compact(json!({ "secret": secret, "artifactTypeEnums": added }));
-        let request = nvcf.api.patch([ROUTE, &self.id]).json(&body).repeatable(added.is_empty());
-        let reply: Reply = wire::hiding(request, secret.as_slice()).send(cx).await?;
+        let request = nvcf.api.patch([ROUTE, &self.id]).json(&body).repeatable(true);
+        if secret.is_some() {
+            // If the reply is lost, neither password is known to be the one in use.
+            cx.checkpoint(&Self { password: None, password_wo_version: None, ..prior });
+        }
+        let reply: Reply = wire::hiding(request, secret.as_slice(), cx).send(cx).await?;
         cache::note_write(&self.hostname, cx);
         self.with(reply.registry_credential)
     }
 
     async fn delete(self, nvcf: &Nvcf, cx: &Context) -> Result<()> {
-        match nvcf.api.delete([ROUTE, &self.id]).find::<Ignored>(cx).await {
+        let request = nvcf.api.delete([ROUTE, &self.id]);
+        match nvcf.find_own::<Ignored>(&self.nca_id, request, cx).await {
             Err(error) if error.is(400, "in use") => Err(error
                 .note(
                     "Give each function on this registry a `depends_on`, so that it is \

@@ -11,9 +11,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::backend::{Backend, Signal};
-use super::refusals::only_one;
 use super::{Nvcf, rules, wire};
 use crate::http::{Ignored, OnRepeat};
+use crate::names::only_one;
 use crate::secret::{SecretInput, require_on_create};
 
 const ROUTE: &str = "telemetries";
@@ -51,6 +51,9 @@ pub struct Telemetry {
     /// Its id, for a function's `telemetries`.
     #[attribute(computed, stable)]
     id: String,
+    /// The account that it is in. Null if NVCF does not say.
+    #[attribute(computed, stable)]
+    nca_id: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Choice)]
@@ -104,6 +107,7 @@ impl Telemetry {
             secret_wo: None,
             secret_wo_version: None,
             id: stored.telemetry_id,
+            nca_id: None,
         })
     }
 
@@ -111,8 +115,20 @@ impl Telemetry {
         Ok(Self {
             secret: self.secret,
             secret_wo_version: self.secret_wo_version,
+            nca_id: self.nca_id,
             ..Self::from_stored(stored)?
         })
+    }
+
+    async fn with_account(mut self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
+        if self.nca_id.is_none() {
+            self.nca_id = nvcf.telemetry_account(cx).await?;
+        }
+        Ok(self)
+    }
+
+    fn account(&self) -> &str {
+        self.nca_id.as_deref().unwrap_or_default()
     }
 
     fn secret(&self) -> SecretInput<'_> {
@@ -165,7 +181,8 @@ impl Resource for Telemetry {
         Ok(())
     }
 
-    async fn create(self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
+    async fn create(mut self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
+        nvcf.home.record(cx)?;
         if let Some(Reply { telemetry: taken }) = self.namesake(nvcf, cx).await? {
             return Err(Problem::already_exists(
                 Self::TYPE_NAME,
@@ -174,6 +191,7 @@ impl Resource for Telemetry {
             )
             .at(Self::NAME));
         }
+        self.nca_id = nvcf.telemetry_account(cx).await?;
         let secret = self.secret().value().map(|value| self.secret_to_send(value, cx));
         let body = json!({
             "endpoint": self.endpoint,
@@ -182,14 +200,17 @@ impl Resource for Telemetry {
             "types": Vec::from_iter(self.types.iter().map(Signal::as_str)),
             "secret": secret,
         });
-        let request = wire::hiding(nvcf.api.post([ROUTE]).json(&body), secret.as_slice());
+        let request = wire::hiding(nvcf.api.post([ROUTE]).json(&body), secret.as_slice(), cx);
         let reply = request.create(cx, OnRepeat::Refused, || self.namesake(nvcf, cx)).await?;
         self.with(reply.telemetry)
     }
 
     async fn read(self, nvcf: &Nvcf, cx: &Context) -> Result<Option<Self>> {
-        let found = nvcf.api.get([ROUTE, &self.id]).find::<Reply>(cx).await?;
-        found.map(|reply| self.with(reply.telemetry)).transpose()
+        let request = nvcf.api.get([ROUTE, &self.id]);
+        let Some(Reply { telemetry }) = nvcf.find_own(self.account(), request, cx).await? else {
+            return Ok(None);
+        };
+        self.with(telemetry)?.with_account(nvcf, cx).await.map(Some)
     }
 
     async fn update(self, prior: Self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
@@ -199,13 +220,16 @@ impl Resource for Telemetry {
             let secret = self.secret_to_send(value, cx);
             let request =
                 nvcf.api.put(["secrets", ROUTE, &self.id]).json(&json!({ "secret": secret }));
-            wire::hiding(request, &[secret]).send::<Ignored>(cx).await?;
+            // If the reply is lost, neither secret is known to be the one in use.
+            cx.checkpoint(&Self { secret: None, secret_wo_version: None, ..prior });
+            wire::hiding(request, &[secret], cx).send::<Ignored>(cx).await?;
         }
         self.with(reply.telemetry)
     }
 
     async fn delete(self, nvcf: &Nvcf, cx: &Context) -> Result<()> {
-        match nvcf.api.delete([ROUTE, &self.id]).find::<Ignored>(cx).await {
+        let request = nvcf.api.delete([ROUTE, &self.id]);
+        match nvcf.find_own::<Ignored>(self.account(), request, cx).await {
             Err(error) if error.is(400, "in use") => Err(error
                 .note(
                     "To replace an endpoint that is in use, give it a new `name` and \

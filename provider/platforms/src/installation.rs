@@ -1,0 +1,39 @@
+//! Where an object lives. Any other installation says "not found" too, which must not pass for a deletion.
+
+use gpufleet_plugin::{Context, Problem, Result};
+
+use crate::private;
+
+const KEY: &str = "installation";
+
+/// The installation that the provider's settings lead to.
+pub struct Installation {
+    /// As a sentence names it, such as `Run:ai control plane`.
+    pub kind: &'static str,
+    pub address: String,
+}
+
+impl Installation {
+    /// Notes beside the resource's state that its object is here.
+    pub fn record(&self, cx: &Context) -> Result<()> {
+        private::set(KEY, self.address.as_str(), cx)
+    }
+
+    /// Judges a look for the resource's object. One that is found lives here, even if the address is new.
+    /// One that is not is gone only if this is where it was last seen.
+    pub fn check<T>(&self, found: Option<T>, cx: &Context) -> Result<Option<T>> {
+        match (found, private::get::<String>(KEY, cx)) {
+            (Some(found), _) => self.record(cx).map(|()| Some(found)),
+            (None, Some(last)) if last != self.address => Err(Problem::new(
+                format!("Connected to another {}", self.kind),
+                format!(
+                    "This object was last seen at {last}. The provider's settings lead to {}, \
+                     which does not have it. Correct them. If the change is meant, remove the \
+                     object with `state rm`.",
+                    self.address
+                ),
+            )),
+            (None, _) => Ok(None),
+        }
+    }
+}

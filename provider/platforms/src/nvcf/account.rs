@@ -1,0 +1,62 @@
+//! Which account an object is in. Another account's objects are "not found" too, which must not pass for
+//! their deletion.
+
+use gpufleet_plugin::{Context, Problem, Result};
+use serde::de::DeserializeOwned;
+
+use super::Nvcf;
+use crate::http::{Error, Ignored, Request};
+
+const NO_ID: &str = "00000000-0000-0000-0000-000000000000";
+
+impl Nvcf {
+    /// Sends a request about an object that state places in the account `nca_id`, which may be empty if that
+    /// is not known. `None` if the object is gone.
+    pub async fn find_own<T: DeserializeOwned>(
+        &self,
+        nca_id: &str,
+        request: Request<'_>,
+        cx: &Context,
+    ) -> Result<Option<T>, Error> {
+        let found = match request.send(cx).await {
+            Err(error) if error.is_gone() => {
+                named_in(&error).map_or(Ok(()), |connected| same_account(nca_id, connected))?;
+                None
+            }
+            outcome => Some(outcome?),
+        };
+        Ok(self.home.check(found, cx)?)
+    }
+
+    /// The account that the key's telemetry endpoints are in. No reply names it, but the 404 for one does.
+    pub async fn telemetry_account(&self, cx: &Context) -> Result<Option<String>> {
+        let ask = || async {
+            match self.api.get(["telemetries", NO_ID]).send::<Ignored>(cx).await {
+                Err(error) if error.status() == Some(404) => {
+                    Ok(named_in(&error).map(str::to_owned))
+                }
+                outcome => outcome.map(|_| None),
+            }
+        };
+        Ok(self.telemetry_account.get_or_try_init(ask).await?.clone())
+    }
+}
+
+fn named_in(not_found: &Error) -> Option<&str> {
+    let after = |words| not_found.message().split_once(words);
+    let (_, rest) = after("in account '").or_else(|| after("Account '"))?;
+    Some(rest.split_once('\'')?.0)
+}
+
+pub fn same_account(in_state: &str, connected: &str) -> Result<()> {
+    if in_state.is_empty() || in_state == connected {
+        return Ok(());
+    }
+    Err(Problem::new(
+        "Connected to another NVCF account",
+        format!(
+            "This object is in the account {in_state}, but the provider's settings lead to \
+             {connected}. Correct them. If the change is meant, remove the object with `state rm`."
+        ),
+    ))
+}
