@@ -95,10 +95,18 @@ impl Tenant {
         only(body, "spec")?;
         self.decode_spec(&body["spec"], "")?;
         let inference = self.inferences.get_mut(id).filter(|it| it["deletedAt"].is_null());
-        merge(
-            &mut inference.ok_or_else(|| bare(404, "workload not found"))?["spec"],
-            &body["spec"],
-        );
+        let stored = &mut inference.ok_or_else(|| bare(404, "workload not found"))?["spec"];
+        let mut sent = body["spec"].clone();
+        // A withheld variable that is sent back as it was read keeps its value.
+        for variable in
+            withheld(&mut sent).filter(|it| it["value"].is_null() && it["secret"].is_null())
+        {
+            let held =
+                items(&stored["environmentVariables"]).find(|it| it["name"] == variable["name"]);
+            let missing = || invalid("the variable requires a value or credential reference");
+            variable["value"] = held.ok_or_else(missing)?["value"].clone();
+        }
+        merge(stored, &sent);
         self.await_report(id);
         Ok(Answer::Json(202, self.inference_view(id)?))
     }
@@ -118,13 +126,7 @@ impl Tenant {
     pub(super) fn inference_view(&self, id: &str) -> Outcome<Value> {
         let mut view = row(&self.inferences, id)?.clone();
         view["actualPhase"] = row(&self.workloads, id)?["phase"].clone();
-        let variables =
-            view.pointer_mut("/spec/environmentVariables").and_then(Value::as_array_mut);
-        for variable in variables.into_iter().flatten() {
-            if matches!(text(&variable["name"]), "HF_TOKEN" | "NGC_API_KEY") {
-                remove(variable, "value");
-            }
-        }
+        withheld(&mut view["spec"]).for_each(|variable| remove(variable, "value"));
         if let (Some(compute), Generation::V3_0) =
             (view.pointer_mut("/spec/compute"), self.generation)
         {
@@ -167,6 +169,15 @@ impl Tenant {
         }
         Ok(())
     }
+}
+
+/// The variables whose values no reply has.
+fn withheld(spec: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let variables = spec.get_mut("environmentVariables").and_then(Value::as_array_mut);
+    variables
+        .into_iter()
+        .flatten()
+        .filter(|it| matches!(text(&it["name"]), "HF_TOKEN" | "NGC_API_KEY"))
 }
 
 /// Merges in depth, as policy defaults are: lists of named items add up.

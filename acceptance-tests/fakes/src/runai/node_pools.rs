@@ -73,7 +73,9 @@ impl Tenant {
             return Err(bare(400, "the default node pool cannot have a label"));
         }
         change(pool, body, self.generation);
-        pool["phase"] = "Updating".into();
+        if pool["phase"] != "Creating" {
+            pool["phase"] = "Updating".into();
+        }
         let pool = pool.clone();
         self.await_report(id);
         Ok(Answer::Json(200, pool))
@@ -90,15 +92,21 @@ impl Tenant {
             }
             _ => {
                 pool["phase"] = "Deleting".into();
+                self.strike_node_pool(id);
                 self.await_report(id);
                 Ok(Answer::Empty(202))
             }
         }
     }
 
-    /// Removes a node pool, and strikes it from every quota and list of default pools.
     pub fn remove_node_pool(&mut self, id: &str) {
-        let Some(pool) = self.node_pools.remove(id) else { return };
+        self.strike_node_pool(id);
+        self.node_pools.remove(id);
+    }
+
+    /// A pool leaves every quota and list of default pools as soon as its deletion is accepted.
+    fn strike_node_pool(&mut self, id: &str) {
+        let Some(pool) = self.node_pools.get(id) else { return };
         let units = self.departments.values_mut().chain(self.projects.values_mut());
         for unit in units.filter(|unit| unit["clusterId"] == pool["clusterId"]) {
             if let Some(entries) = unit["resources"].as_array_mut() {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::call::{Answer, Call, Outcome, bare, invalid, items, only, required, text};
 use super::listing::Page;
 use super::quota::unassigned;
-use super::tenant::{Table, Tenant, audited, in_cluster, merge, row};
+use super::tenant::{Table, Tenant, audited, in_cluster, merge, remove, row};
 
 const UPDATABLE: &str = "description schedulingRules defaultNodePools nodeTypes resources";
 const RULES: &str = "interactiveJobTimeLimitSeconds interactiveJobMaxIdleDurationSeconds \
@@ -41,8 +41,12 @@ impl Tenant {
     }
 
     pub(super) fn list_departments(&self, call: &Call) -> Outcome {
-        let page =
+        let mut page =
             Page::of(call, self.departments.values().cloned().collect(), &["name", "clusterId"])?;
+        for department in &mut page.rows {
+            remove(department, "schedulingRules");
+            remove(department, "nodeTypes");
+        }
         Ok(Answer::Json(200, page.with_next("departments")))
     }
 

@@ -54,6 +54,8 @@ fn a_cluster_with_work_is_destroyed_only_by_force() {
         .destroy_error()
         .assert_error("still has workloads")
         .assert_mentions("vision/resnet (Training, Running)");
+    site.fake.inject(Fault::reply("GET", "/workloads", 200, json!({})));
+    site.stack.destroy_error().assert_error("it has no `workloads`");
     assert!(site.fake.requests("DELETE", "/clusters/*").is_empty());
 
     site.stack.apply_only(cluster("name = \"prod\"\nforce_destroy = true"));

@@ -1,7 +1,9 @@
+use gpufleet_fakes::Fault;
 use gpufleet_fakes::runai::Generation;
-use gpufleet_suite::{Action, import_block};
+use gpufleet_suite::{Action, Cli, import_block};
 use serde_json::json;
 
+use crate::project::project;
 use crate::site::{Site, quota_on};
 
 const DEPARTMENT: &str = "gpufleet_runai_department.d";
@@ -46,6 +48,27 @@ fn a_department_goes_through_its_whole_life() {
     site.fake.tenant().projects.remove(&project);
     site.stack.destroy();
     assert_eq!(site.fake.tenant().departments.len(), 1);
+}
+
+#[test]
+fn scheduling_rules_are_seen_though_the_list_of_departments_leaves_them_out() {
+    let site = Site::new(Cli::Terraform, Generation::V3_0).connected();
+    let rules = |limit: &str| format!("scheduling_rules = {{ training_time_limit = {limit:?} }}");
+    site.fake.inject(Fault::lose_reply("POST", "/departments"));
+    site.stack.apply_only(department("research", &rules("7h"))).assert_no_warnings();
+
+    let list = "list \"gpufleet_runai_department\" \"all\" {\nprovider = gpufleet\ninclude_resource = true\n}";
+    site.stack.write("all.tfquery.hcl", list);
+    let found = site.stack.run(&["query", "-json"]).assert_success();
+    assert!(found.stdout.contains(r#""training_time_limit":"7h""#), "{}", found.stdout);
+
+    let limit = json!({ "trainingJobTimeLimitSeconds": 60 });
+    site.fake
+        .tenant()
+        .departments
+        .values_mut()
+        .for_each(|it| it["schedulingRules"] = limit.clone());
+    site.stack.plan(project(&rules("1h"))).assert_warning("the department \"default\" allows 1m");
 }
 
 #[test]

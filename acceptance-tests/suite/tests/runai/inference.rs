@@ -59,6 +59,9 @@ fn an_inference_goes_through_its_whole_life() {
            autoscaling = {{ min_replicas = 0, max_replicas = 3, metric = "throughput", metric_threshold = 9, scale_to_zero_retention = "5m" }}"#
     ));
     site.fake.inject(Fault::lose_reply("POST", "/inferences"));
+    // An outage that outlasts a request's own retries does not end the wait.
+    let outage = Fault::reply("GET", "/workloads/*", 503, json!("down"));
+    site.fake.inject(outage.header("retry-after", "0").times(20));
     site.stack.apply(&full).assert_no_warnings();
     let id = site.id(INFERENCE);
     assert_eq!(site.stack.get(INFERENCE, "/status/phase"), "Running");
@@ -99,7 +102,8 @@ fn what_a_policy_adds_is_no_drift_and_survives_an_update() {
     let site = site(Generation::V3_0);
     site.fake.tenant().settings.policy_defaults = json!({
         "workingDir": "/srv", "labels": [{ "name": "cost-centre", "value": "7" }],
-        "environmentVariables": [{ "name": "PROXY", "value": "p" }], "compute": { "cpuCoreRequest": 0.1 },
+        "environmentVariables": [{ "name": "HF_TOKEN", "value": "p" }], "compute": { "cpuCoreRequest": 0.1 },
+        "autoscaling": { "concurrencyHardLimit": 4 },
     });
     site.stack
         .apply(inference("gpu = { fraction = 0.1 }\nenv = { A = \"1\" }"))
@@ -110,12 +114,13 @@ fn what_a_policy_adds_is_no_drift_and_survives_an_update() {
     let stored = spec(&site);
     assert_eq!(
         stored["environmentVariables"],
-        json!([{ "name": "PROXY", "value": "p" }, { "name": "B", "value": "2" }])
+        json!([{ "name": "HF_TOKEN", "value": "p" }, { "name": "B", "value": "2" }])
     );
     assert_eq!(
         (&stored["compute"]["cpuCoreRequest"], &stored["compute"]["gpuPortionRequest"]),
         (&json!(0.1), &json!(0.3))
     );
+    assert_eq!(stored["autoscaling"]["concurrencyHardLimit"], 4);
 }
 
 #[test]
@@ -160,6 +165,36 @@ fn a_write_only_variable_reaches_the_server_and_nothing_else() {
 
     stack.apply_only(inference(""));
     assert_eq!(received(), "[]");
+}
+
+#[test]
+fn a_value_that_cannot_be_read_is_sent_again_after_a_reply_was_lost() {
+    let site = site(Generation::V3_0);
+    let plain = |value: &str| inference(&format!("sensitive_env = {{ HF_TOKEN = {value:?} }}"));
+    let write_only = |value: &str| {
+        let version = value.len();
+        inference(&format!(
+            "sensitive_env_wo = {{ KEY = {value:?} }}\nsensitive_env_wo_version = {version}"
+        ))
+    };
+    for [first, second] in [["first", "second"].map(plain), ["first", "second"].map(write_only)] {
+        site.stack.apply_only(&first);
+        site.fake.inject(Fault::lose_reply("PATCH", "/inferences/*"));
+        site.fake.inject(Fault::reply("PATCH", "/inferences/*", 403, json!("Forbidden")));
+        site.stack.apply_error(second);
+        site.stack.apply_only(&first);
+        assert_eq!(spec(&site)["environmentVariables"][0]["value"], "first");
+    }
+}
+
+#[test]
+fn an_inference_that_is_out_of_the_callers_scope_is_not_taken_for_deleted() {
+    let site = site(Generation::V3_0);
+    site.stack.apply_only(inference(""));
+    let missing = json!({ "code": 404, "message": "requested resource does not exist" });
+    site.fake.inject(Fault::reply("GET", "/inferences/*", 404, missing));
+    site.fake.inject(Fault::reply("GET", "/projects/*", 403, json!("Forbidden")));
+    site.stack.plan_error(inference("")).assert_error("403 Forbidden");
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod node_pool;
 mod nvcf_checks;
 mod nvcf_stack;
 mod project;
+mod promises;
 mod refusals;
 mod site;
 mod slips;

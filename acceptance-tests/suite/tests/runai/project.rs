@@ -152,7 +152,9 @@ fn a_project_with_work_is_destroyed_only_by_force() {
     site.fake.inject(Fault::reply("GET", "/workloads", 200, json!({ "workloads": [] })));
     site.stack.destroy_error().assert_error("The project is not empty");
 
+    // The server refuses the repeat of a request whose reply was lost.
     site.stack.apply_only(project("force_destroy = true"));
+    site.fake.inject(Fault::lose_reply("DELETE", "/projects/*"));
     site.stack.destroy();
     let tenant = site.fake.tenant();
     assert!(tenant.projects.is_empty() && tenant.workloads.is_empty());

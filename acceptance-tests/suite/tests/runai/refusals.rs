@@ -43,7 +43,7 @@ fn only_a_404_about_the_object_removes_it_from_state() {
         .projects
         .values_mut()
         .for_each(|project| project["clusterId"] = elsewhere.clone().into());
-    site.stack.plan_error(project("")).assert_error("This may be another control plane");
+    site.stack.assert_notices_another_target("This may be another control plane");
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn an_import_id_that_finds_nothing_says_what_would() {
     for (id, shown) in [
         ("vision", "Expected CLUSTER/NAME or a numeric id"),
         ("prod/visoin", "Did you mean \"vision\"?"),
-        ("999", "no project with the id"),
+        ("999", "no project \"999\""),
     ] {
         site.stack.import_error(project(""), PROJECT, id).assert_error(shown);
     }

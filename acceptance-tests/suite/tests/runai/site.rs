@@ -22,11 +22,14 @@ impl Site {
 
     /// On OpenTofu, with a connected cluster `prod` whose id is `local.cluster`.
     pub fn with_cluster(generation: Generation) -> Self {
-        let site = Self::new(Cli::Tofu, generation);
-        let cluster = site.fake.call("POST", "clusters", json!({ "name": "prod" }));
-        while site.fake.call("GET", "clusters", Value::Null)[0]["status"]["state"] != "Connected" {}
-        site.stack.write("cluster.tf", format!("locals {{ cluster = {} }}", cluster["uuid"]));
-        site
+        Self::new(Cli::Tofu, generation).connected()
+    }
+
+    pub fn connected(self) -> Self {
+        let cluster = self.fake.call("POST", "clusters", json!({ "name": "prod" }));
+        while self.fake.call("GET", "clusters", Value::Null)[0]["status"]["state"] != "Connected" {}
+        self.stack.write("cluster.tf", format!("locals {{ cluster = {} }}", cluster["uuid"]));
+        self
     }
 
     pub fn cluster_id(&self) -> String {

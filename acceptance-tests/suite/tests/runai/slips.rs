@@ -17,6 +17,14 @@ const BOTH: &[Slip] = &[
         because: "The server's handler takes it, but marks it as internal.",
     },
     Slip {
+        fragments: &["DELETE /api/v1/org-unit/projects", "'force'"],
+        because: "The server's handler takes it too.",
+    },
+    Slip {
+        fragments: &["DELETE /api/v1/clusters", "has no reply 404"],
+        because: "Every handler answers so for a row that is missing.",
+    },
+    Slip {
         fragments: &["DELETE", "reply 400", "want object, but got string"],
         because: "These handlers refuse with a bare JSON string.",
     },

@@ -77,6 +77,13 @@ impl AccessRule {
             && live.scope_type == self.scope_type.as_str()
             && live.scope_id == self.scope_id
     }
+
+    async fn find(&self, runai: &Runai, cx: &Context) -> Result<Option<api::AccessRule>> {
+        let found = runai.find(&self.id, cx).await?;
+        let is_same = found.as_ref().is_none_or(|live| self.has_subject_and_scope_of(live));
+        api::same_object(api::AccessRule::NOUN, &self.id, is_same)?;
+        runai.home.check(found, cx)
+    }
 }
 
 /// Ids differ from one control plane to the next, and an upgrade can change them.
@@ -145,6 +152,7 @@ impl Resource for AccessRule {
     }
 
     async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
+        runai.home.record(cx)?;
         let role_id = role_id(&self.role, runai.roles(cx).await?)?;
         let existing = || async {
             let filters = [
@@ -179,10 +187,7 @@ impl Resource for AccessRule {
     }
 
     async fn read(self, runai: &Runai, cx: &Context) -> Result<Option<Self>> {
-        let Some(live) = runai.find::<api::AccessRule>(&self.id, cx).await? else {
-            return Ok(None);
-        };
-        api::same_object("access rule", &self.id, self.has_subject_and_scope_of(&live))?;
+        let Some(live) = self.find(runai, cx).await? else { return Ok(None) };
         Ok(Some(Self { subject_id: self.subject_id, ..Self::from_api(live)? }))
     }
 
@@ -191,7 +196,10 @@ impl Resource for AccessRule {
     }
 
     async fn delete(self, runai: &Runai, cx: &Context) -> Result<()> {
-        Ok(runai.delete::<api::AccessRule>(&self.id, cx).await?)
+        if self.find(runai, cx).await?.is_some() {
+            runai.delete::<api::AccessRule>(&self.id, None, cx).await?;
+        }
+        Ok(())
     }
 
     async fn import(id: &str, runai: &Runai, cx: &Context) -> Result<Self> {

@@ -4,8 +4,9 @@ use gpufleet_plugin::{Attributes, Context, Draft, Listed, Plan, Problem, Resourc
 use serde_json::json;
 
 use super::Runai;
-use super::api::{self, non_empty, without_nulls};
+use super::api::{self, non_empty};
 use super::terms::{Terms, check_name, checks};
+use crate::json::{merge, without_nulls};
 
 /// A Run:ai department: a group of projects, and the quota that they share.
 ///
@@ -79,23 +80,19 @@ impl Resource for Department {
 
     async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
         let mut body = self.terms.to_create(&self.cluster_id, runai, cx).await?;
-        api::extend(&mut body, json!({ "description": self.description }));
+        merge(&mut body, json!({ "description": self.description }));
         let made = runai.create_named(&self.cluster_id, &self.name, body, cx).await?;
         Ok(self.written(made, cx))
     }
 
     async fn read(self, runai: &Runai, cx: &Context) -> Result<Option<Self>> {
-        let Some(live) = runai.find::<api::Department>(&self.id, cx).await? else {
-            return Ok(None);
-        };
-        api::same_object("department", &self.id, live.unit.cluster_id == self.cluster_id)?;
-        Ok(Some(self.with(live)))
+        Ok(runai.find_own(&self.id, &self.cluster_id, cx).await?.map(|live| self.with(live)))
     }
 
     async fn update(self, prior: Self, runai: &Runai, cx: &Context) -> Result<Self> {
-        let live: api::Department = runai.get(&self.id, cx).await?;
+        let live: api::Department = runai.get_own(&self.id, &self.cluster_id, cx).await?;
         let mut body = self.terms.to_update(&prior.terms, &live.unit, runai, cx).await?;
-        api::extend(&mut body, json!({ "description": self.description }));
+        merge(&mut body, json!({ "description": self.description }));
         let request = runai.client.put(api::path::<api::Department>(&self.id));
         let changed = request.json(&without_nulls(body)).send(cx).await?;
         Ok(self.written(changed, cx))
@@ -108,7 +105,10 @@ impl Resource for Department {
             cx.warn(Problem::new("The department \"default\" stays", detail));
             return Ok(());
         }
-        Ok(runai.delete::<api::Department>(&self.id, cx).await?)
+        if runai.find_own::<api::Department>(&self.id, &self.cluster_id, cx).await?.is_some() {
+            runai.delete::<api::Department>(&self.id, None, cx).await?;
+        }
+        Ok(())
     }
 
     async fn import(id: &str, runai: &Runai, cx: &Context) -> Result<Self> {
@@ -118,6 +118,11 @@ impl Resource for Department {
 
 impl Listed for Department {
     async fn list(runai: &Runai, cx: &Context) -> Result<Vec<Self>> {
-        Ok(runai.list(&[], cx).await?.into_iter().map(Self::imported).collect())
+        let mut all = Vec::new();
+        // The list leaves out the scheduling rules.
+        for listed in runai.list::<api::Department>(&[], cx).await? {
+            all.extend(runai.find(&listed.unit.id, cx).await?.map(Self::imported));
+        }
+        Ok(all)
     }
 }

@@ -8,9 +8,10 @@ use gpufleet_plugin::{
 use gpufleet_rules::names;
 use serde_json::{Value, json};
 
-use super::api::{self, non_empty, without_nulls};
+use super::api::{self, non_empty};
 use super::status::{Reported, Status};
-use super::{Runai, generation, seconds};
+use super::{Runai, deletion, duration, generation};
+use crate::json::without_nulls;
 
 const CLIQUE_LABEL: &str = "nvidia.com/gpu.clique";
 
@@ -126,7 +127,7 @@ impl NodePool {
             description: non_empty(live.description),
             gpu_placement: placement(scheduling.placement_strategy.gpu),
             cpu_placement: placement(scheduling.placement_strategy.cpu),
-            min_guaranteed_runtime: seconds::parse(&scheduling.min_guaranteed_runtime)
+            min_guaranteed_runtime: duration::parse(&scheduling.min_guaranteed_runtime)
                 .unwrap_or_default(),
             gpu_network_acceleration_detection: detection
                 .and_then(|it| it.parse().ok())
@@ -167,10 +168,6 @@ impl NodePool {
 }
 
 impl Reported for api::NodePool {
-    fn cluster_id(&self) -> &str {
-        &self.cluster_id
-    }
-
     fn status(&self) -> Status {
         Status::new(&self.phase, &["Ready", "Empty"], self.phase_message.clone())
     }
@@ -189,6 +186,7 @@ impl Resource for NodePool {
         if let Some((cluster_id, name)) = plan.known(Self::CLUSTER_ID).zip(plan.known(Self::NAME)) {
             cx.remember(key(&cluster_id, &name), Planned);
         }
+        deletion::replace_if_leaving(plan, Self::STATUS, |prior| &prior.status);
         if plan.is_set(Self::DESCRIPTION) {
             generation::needs_3_0(plan, Self::DESCRIPTION, "Remove the description.", cx).await;
         }
@@ -202,24 +200,21 @@ impl Resource for NodePool {
     }
 
     async fn read(self, runai: &Runai, cx: &Context) -> Result<Option<Self>> {
-        let Some(live) = runai.find::<api::NodePool>(&self.id, cx).await? else { return Ok(None) };
-        api::same_object("node pool", &self.id, live.cluster_id == self.cluster_id)?;
-        Ok(Some(self.with(live)))
+        Ok(runai.find_own(&self.id, &self.cluster_id, cx).await?.map(|live| self.with(live)))
     }
 
     async fn update(self, prior: Self, runai: &Runai, cx: &Context) -> Result<Self> {
+        runai.get_own::<api::NodePool>(&self.id, &self.cluster_id, cx).await?;
         let request = runai.client.patch(api::path::<api::NodePool>(&self.id));
         let changed = request.json(&self.changes_from(&prior)).repeatable(true).send(cx).await?;
         Ok(self.written(changed, runai, cx).await)
     }
 
     async fn delete(self, runai: &Runai, cx: &Context) -> Result<()> {
-        if let Err(refusal) = runai.delete::<api::NodePool>(&self.id, cx).await {
-            let live = runai.find::<api::NodePool>(&self.id, cx).await?;
-            if live.is_some_and(|live| live.phase != "Deleting") {
-                return Err(refusal.into());
-            }
+        if runai.find_own::<api::NodePool>(&self.id, &self.cluster_id, cx).await?.is_none() {
+            return Ok(());
         }
+        runai.delete::<api::NodePool>(&self.id, None, cx).await?;
         if let Some(silence) = runai.silence(&self.cluster_id, cx).await
             && runai.remains::<api::NodePool>(&self.id, cx).await?.is_some()
         {

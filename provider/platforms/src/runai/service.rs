@@ -13,6 +13,7 @@ use crate::http::{
     Client, Connection, Credentials, Refusal, Token, TokenSource, Vendor, base_url, check_url,
     from_env, missing_setting, token_from,
 };
+use crate::installation::Installation;
 
 static VENDOR: Vendor = Vendor { name: "Run:ai", message, is_gone, advice };
 
@@ -39,6 +40,7 @@ struct RunaiSettings {
 pub struct Runai {
     /// Under `/api`.
     pub(super) client: Client,
+    pub(super) home: Installation,
     /// Held while an access rule is made, since the server lets two requests share one rule.
     pub(super) granting: Mutex<()>,
     pub(super) roles: OnceCell<Vec<Role>>,
@@ -54,6 +56,7 @@ impl Service for Runai {
             from_env(value, &[variable]).ok_or_else(|| missing_setting(setting, &[variable]))
         };
         let url = base_url("runai.url", &needed(url, "runai.url", "RUNAI_BASE_URL")?)?;
+        let address = url.as_str().trim_end_matches('/').to_owned();
         let client = Client::new(&VENDOR, url, &connection)?.under(["api"])?;
         let variable = ["RUNAI_CLIENT_SECRET"];
         let login = Login {
@@ -64,13 +67,12 @@ impl Service for Runai {
         };
         Ok(Self {
             client: client.with_credentials(Credentials::renewable(login)),
+            home: Installation { kind: "Run:ai control plane", address },
             granting: Mutex::new(()),
             roles: OnceCell::new(),
         })
     }
 }
-
-impl Runai {}
 
 /// Exchanges client credentials for tokens, which last less time than a slow apply.
 struct Login {

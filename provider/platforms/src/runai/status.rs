@@ -1,9 +1,9 @@
 //! Phases, and waiting for a cluster to report them.
 
-use gpufleet_plugin::{Attributes, Context, Problem, Progress, Result};
+use gpufleet_plugin::{Attributes, Context, Problem, Progress};
 
 use super::Runai;
-use super::api::{self, Named, Object, non_empty};
+use super::api::{self, Named, non_empty};
 
 #[derive(Clone, Default, Attributes)]
 pub struct Status {
@@ -34,7 +34,6 @@ impl Status {
 
 /// An object whose phase only its cluster's report can settle.
 pub trait Reported: Named {
-    fn cluster_id(&self) -> &str;
     fn status(&self) -> Status;
 
     fn is_settled(&self) -> bool {
@@ -78,24 +77,5 @@ impl Runai {
         let cluster = self.find::<api::Cluster>(cluster_id, cx).await.ok()??;
         (!cluster.reports())
             .then(|| format!("The cluster {:?} is {}.", cluster.name, cluster.status.state))
-    }
-
-    /// Waits until an object whose deletion was accepted is gone.
-    pub(super) async fn removal<T: Object>(&self, id: &str, cx: &Context) -> Result<()> {
-        cx.wait(&format!("the {} to be deleted", T::NOUN), || async {
-            Ok(match self.remains::<T>(id, cx).await? {
-                Some(_) => Progress::Waiting("its cluster has not confirmed it.".to_owned()),
-                None => Progress::Done(()),
-            })
-        })
-        .await
-    }
-
-    /// What is left of an object whose deletion was accepted. The right to read it may go with it.
-    pub(super) async fn remains<T: Object>(&self, id: &str, cx: &Context) -> Result<Option<T>> {
-        match self.find(id, cx).await {
-            Err(error) if error.status() == Some(403) => Ok(None),
-            outcome => Ok(outcome?),
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! The data source `gpufleet_runai_workloads`, and the guard against destroying work.
+//! The data source `gpufleet_runai_workloads`.
 
 use std::time::Duration;
 
@@ -10,10 +10,6 @@ use tokio::time::Instant;
 
 use super::status::Status;
 use super::{Runai, api};
-
-/// The pods of a function that was just undeployed are still listed while they end.
-const FUNCTION_LINGERS: Duration = Duration::from_secs(90);
-const MOST_NAMED: usize = 5;
 
 /// The workloads that Run:ai knows, of every type, with what they hold. An NVCF function version is listed as
 /// the type `NVCF Function` while it has pods.
@@ -215,47 +211,4 @@ pub fn status_of(workload: &api::Workload) -> Status {
     let stated = [&workload.phase_reason, &workload.phase_message].into_iter().flatten().cloned();
     let reasons: Vec<_> = stated.filter(|reason| !reason.is_empty()).chain(pending).collect();
     Status::new(&workload.phase, &["Running"], Some(reasons.join(". ")))
-}
-
-impl Runai {
-    /// Fails if a project or a cluster has workloads, once those that are on their way out have gone.
-    pub(super) async fn refuse_work(
-        &self,
-        noun: &str,
-        name: &str,
-        filter: (&str, &str),
-        cx: &Context,
-    ) -> Result<()> {
-        let start = Instant::now();
-        let is_leaving = |workload: &api::Workload| {
-            matches!(workload.phase.as_str(), "Deleting" | "Terminating")
-                || (workload.r#type == api::NVCF_FUNCTION && start.elapsed() < FUNCTION_LINGERS)
-        };
-        cx.wait(&format!("the workloads of the {noun} to end"), || async {
-            match self.list::<api::Workload>(&[filter], cx).await?.as_slice() {
-                [] => Ok(Progress::Done(())),
-                leaving if leaving.iter().all(is_leaving) => Ok(Progress::Waiting(named(leaving))),
-                staying => Err(Problem::new(
-                    format!("The {noun} {name:?} still has workloads"),
-                    format!(
-                        "{}\n\nDelete them first, or apply `force_destroy = true` and destroy \
-                        again.",
-                        named(staying)
-                    ),
-                )),
-            }
-        })
-        .await
-    }
-}
-
-fn named(workloads: &[api::Workload]) -> String {
-    let describe = |it: &api::Workload| {
-        format!("{}/{} ({}, {})", it.project_name, it.name, it.r#type, it.phase)
-    };
-    let first: Vec<_> = workloads.iter().take(MOST_NAMED).map(describe).collect();
-    match workloads.len().saturating_sub(MOST_NAMED) {
-        0 => format!("{}.", first.join(", ")),
-        more => format!("{}, and {more} more.", first.join(", ")),
-    }
 }

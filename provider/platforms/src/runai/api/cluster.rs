@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use gpufleet_plugin::Secret;
 use serde::Deserialize;
 
-use super::{Named, Object, or_default};
+use super::{DELETING, Named, Object};
+use crate::json::or_default;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,7 +20,7 @@ pub struct Cluster {
     pub version: String,
     #[serde(default, deserialize_with = "or_default")]
     pub status: ClusterStatus,
-    pub delete_requested_at: Option<String>,
+    delete_requested_at: Option<String>,
     deleted_at: Option<String>,
 }
 
@@ -64,6 +65,10 @@ impl Object for Cluster {
 
     fn is_deleted(&self) -> bool {
         self.deleted_at.is_some()
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.delete_requested_at.is_some()
     }
 }
 
@@ -121,9 +126,14 @@ impl Object for NodePool {
     const NOUN: &str = "node pool";
     const PATH: &[&str] = &["v1", "node-pools"];
     const LIST_KEY: &str = "nodepools";
+    const OMITS_EMPTY_LIST: bool = true;
 
     fn is_deleted(&self) -> bool {
         self.phase == "Deleted"
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.phase == DELETING
     }
 }
 
@@ -134,6 +144,10 @@ impl Named for NodePool {
 
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn cluster_id(&self) -> &str {
+        &self.cluster_id
     }
 }
 
@@ -156,4 +170,5 @@ impl Object for Node {
     const NOUN: &str = "node";
     const PATH: &[&str] = &["v1", "nodes"];
     const LIST_KEY: &str = "nodes";
+    const OMITS_EMPTY_LIST: bool = true;
 }

@@ -4,20 +4,19 @@
 
 mod access;
 mod cluster;
+mod ids;
 mod lookup;
 mod org_unit;
 mod workload;
 
-use gpufleet_plugin::{Context, Problem, Result};
+use gpufleet_plugin::{Context, Problem, Progress, Result};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 pub use access::{AccessRule, Role};
 pub use cluster::{Cluster, InstallInfo, Node, NodePool};
-pub use lookup::{
-    already_exists, check_cluster_id, check_numeric_id, is_uuid, not_found, same_object,
-};
+pub use ids::{check_cluster_id, check_numeric_id, is_uuid, same_object};
+pub use lookup::already_exists;
 pub use org_unit::{
     Amounts, Department, OrgUnit, PoolRef, PoolResources, Project, QuotaStatus, SchedulingRules,
     Usage,
@@ -25,9 +24,14 @@ pub use org_unit::{
 pub use workload::{Inference, NVCF_FUNCTION, Workload};
 
 use super::Runai;
-use crate::http::{Error, Ignored, OnRepeat, Page, Request, all_pages};
+use crate::http::{Error, Ignored, OnRepeat, Page, all_pages};
+use crate::json::{merge, or_default, without_nulls};
+use crate::names::no_such_id;
 
 const PAGE_SIZE: usize = 500;
+
+/// The phase of an object whose deletion was accepted.
+pub const DELETING: &str = "Deleting";
 
 /// A kind of object with a collection of its own.
 pub trait Object: DeserializeOwned + Send + Sync {
@@ -37,9 +41,16 @@ pub trait Object: DeserializeOwned + Send + Sync {
     const PATH: &'static [&'static str];
     /// The key under which a page lists them.
     const LIST_KEY: &'static str = "";
+    /// Whether an empty page may lack that key. Otherwise such a reply is not the API's.
+    const OMITS_EMPTY_LIST: bool = false;
 
     /// Some objects are still served after they were deleted.
     fn is_deleted(&self) -> bool {
+        false
+    }
+
+    /// Whether its deletion was accepted, and has yet to finish. Nothing can undo that.
+    fn is_leaving(&self) -> bool {
         false
     }
 }
@@ -48,6 +59,7 @@ pub trait Object: DeserializeOwned + Send + Sync {
 pub trait Named: Object {
     fn id(&self) -> &str;
     fn name(&self) -> &str;
+    fn cluster_id(&self) -> &str;
 }
 
 pub fn path<T: Object>(id: &str) -> impl Iterator<Item = &str> {
@@ -61,6 +73,27 @@ impl Runai {
             Err(error) if error.is_gone() => self.confirm_gone(&error, cx).await.map(|()| None),
             outcome => Ok(Some(outcome?).filter(|object| !object.is_deleted())),
         }
+    }
+
+    /// The object that a resource's state names. `None` only if it is gone from where it was.
+    pub(super) async fn find_own<T: Named>(
+        &self,
+        id: &str,
+        cluster_id: &str,
+        cx: &Context,
+    ) -> Result<Option<T>> {
+        let found = self.find::<T>(id, cx).await?;
+        same_object(T::NOUN, id, found.as_ref().is_none_or(|it| it.cluster_id() == cluster_id))?;
+        self.home.check(found, cx)
+    }
+
+    pub(super) async fn get_own<T: Named>(
+        &self,
+        id: &str,
+        cluster_id: &str,
+        cx: &Context,
+    ) -> Result<T> {
+        self.find_own(id, cluster_id, cx).await?.ok_or_else(|| no_such_id(T::NOUN, id))
     }
 
     /// A 404 in other words than the usual ones may be about the tenant, and then every path has it.
@@ -81,13 +114,7 @@ impl Runai {
     }
 
     pub(super) async fn get<T: Object>(&self, id: &str, cx: &Context) -> Result<T> {
-        let missing = || {
-            Problem::new(
-                format!("No such {}", T::NOUN),
-                format!("Run:ai has no {} with the id {id:?}.", T::NOUN),
-            )
-        };
-        self.find(id, cx).await?.ok_or_else(missing)
+        self.find(id, cx).await?.ok_or_else(|| no_such_id(T::NOUN, id))
     }
 
     /// Every object whose fields have these values. A value that a filter cannot hold is not sent,
@@ -104,15 +131,7 @@ impl Runai {
             if !filter.is_empty() {
                 request = request.query("filterBy", filter);
             }
-            let mut envelope: serde_json::Map<String, Value> = request.send(cx).await?;
-            let items =
-                or_default(envelope.remove(T::LIST_KEY).unwrap_or_default()).map_err(|error| {
-                    Problem::new(
-                        "Unexpected reply from Run:ai",
-                        format!("A listed {} cannot be read: {error}.", T::NOUN),
-                    )
-                })?;
-            Ok(Page::of_at_most(PAGE_SIZE, items))
+            Ok(Page::of_at_most(PAGE_SIZE, items_of(request.send(cx).await?)?))
         })
         .await?;
         Ok(listed.into_iter().filter(|object| !object.is_deleted()).collect())
@@ -126,23 +145,52 @@ impl Runai {
         mut body: Value,
         cx: &Context,
     ) -> Result<T> {
-        let existing = || self.find_named::<T>(cluster_id, name, cx);
-        if let Some(existing) = existing().await? {
-            return Err(already_exists(T::NOUN, name, existing.id()));
-        }
-        extend(&mut body, serde_json::json!({ "clusterId": cluster_id, "name": name }));
+        self.home.record(cx)?;
+        let is_free = || async {
+            match self.find_named::<T>(cluster_id, name, cx).await? {
+                None => Ok(Progress::Done(())),
+                Some(old) if old.is_leaving() => Ok(Progress::Waiting(format!(
+                    "a {} of that name is being deleted, which its cluster must confirm.",
+                    T::NOUN
+                ))),
+                Some(other) => Err(already_exists(T::NOUN, name, other.id())),
+            }
+        };
+        cx.wait("the name to be free", is_free).await?;
+        merge(&mut body, serde_json::json!({ "clusterId": cluster_id, "name": name }));
         let request = self.client.post(T::PATH).json(&without_nulls(body));
-        Ok(request.create(cx, OnRepeat::Refused, existing).await?)
+        Ok(request.create(cx, OnRepeat::Refused, || self.read_named(cluster_id, name, cx)).await?)
     }
 
-    pub(super) fn deletion<T: Object>(&self, id: &str) -> Request<'_> {
-        self.client.delete(path::<T>(id))
+    /// Asks for an object's deletion. One that is gone or going already is a success.
+    pub(super) async fn delete<T: Object>(
+        &self,
+        id: &str,
+        option: Option<(&str, &str)>,
+        cx: &Context,
+    ) -> Result<(), Error> {
+        let mut request = self.client.delete(path::<T>(id));
+        if let Some((name, value)) = option {
+            request = request.query(name, value);
+        }
+        let Err(error) = request.send::<Ignored>(cx).await else { return Ok(()) };
+        match self.find::<T>(id, cx).await {
+            Ok(None) => Ok(()),
+            // A second request is refused, and a lost reply is enough for there to be one.
+            Ok(Some(left)) if left.is_leaving() && error.status() == Some(400) => Ok(()),
+            _ => Err(error),
+        }
     }
+}
 
-    /// Deletes an object that goes at once, or is gone.
-    pub(super) async fn delete<T: Object>(&self, id: &str, cx: &Context) -> Result<(), Error> {
-        self.deletion::<T>(id).find::<Ignored>(cx).await.map(drop)
-    }
+fn items_of<T: Object>(mut page: serde_json::Map<String, Value>) -> Result<Vec<T>> {
+    let unexpected = |reason: String| {
+        let detail = format!("The list of {}s cannot be read: {reason}.", T::NOUN);
+        Problem::new("Unexpected reply from Run:ai", detail)
+    };
+    let items = page.remove(T::LIST_KEY).or(T::OMITS_EMPTY_LIST.then_some(Value::Null));
+    let items = items.ok_or_else(|| unexpected(format!("it has no `{}`", T::LIST_KEY)))?;
+    or_default(items).map_err(|error| unexpected(error.to_string()))
 }
 
 /// Filters are joined by commas and offer alternatives with `||`. Neither can be escaped.
@@ -152,35 +200,9 @@ fn filter_by(filters: &[(&str, &str)]) -> String {
     sendable.map(|(field, value)| format!("{field}=={value}")).collect::<Vec<_>>().join(",")
 }
 
-/// Leaves out what is not set, so that no generation is sent a field that it lacks.
-pub fn without_nulls(value: Value) -> Value {
-    match value {
-        Value::Object(fields) => {
-            let set = fields.into_iter().filter(|(_, value)| !value.is_null());
-            set.map(|(key, value)| (key, without_nulls(value))).collect()
-        }
-        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
-        other => other,
-    }
-}
-
-/// Adds the fields of one JSON object to another.
-pub fn extend(body: &mut Value, more: Value) {
-    if let (Value::Object(body), Value::Object(more)) = (body, more) {
-        body.extend(more);
-    }
-}
-
 /// The server has `""` for much that is not set.
 pub fn non_empty(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
-}
-
-/// Reads null as empty.
-pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    deserializer: D,
-) -> Result<T, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 #[cfg(test)]

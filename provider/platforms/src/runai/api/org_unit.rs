@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
-use super::{Named, Object, or_default};
+use super::{DELETING, Named, Object};
+use crate::json::or_default;
 
 /// What a project and a department have in common.
 #[derive(Deserialize)]
@@ -168,6 +169,10 @@ impl Object for Project {
     fn is_deleted(&self) -> bool {
         self.status.phase == "Deleted"
     }
+
+    fn is_leaving(&self) -> bool {
+        self.status.phase == DELETING
+    }
 }
 
 impl Named for Department {
@@ -178,6 +183,10 @@ impl Named for Department {
     fn name(&self) -> &str {
         &self.unit.name
     }
+
+    fn cluster_id(&self) -> &str {
+        &self.unit.cluster_id
+    }
 }
 
 impl Named for Project {
@@ -187,5 +196,9 @@ impl Named for Project {
 
     fn name(&self) -> &str {
         &self.unit.name
+    }
+
+    fn cluster_id(&self) -> &str {
+        &self.unit.cluster_id
     }
 }

@@ -4,7 +4,8 @@ use gpufleet_rules::Quantity;
 use serde::Deserialize;
 use serde_json::{Number, Value};
 
-use super::{Object, or_default};
+use super::{DELETING, Object};
+use crate::json::or_default;
 
 /// The type of the workloads that stand for the versions of NVCF functions.
 pub const NVCF_FUNCTION: &str = "NVCF Function";
@@ -92,6 +93,10 @@ impl Object for Workload {
     fn is_deleted(&self) -> bool {
         self.deleted_at.is_some()
     }
+
+    fn is_leaving(&self) -> bool {
+        [DELETING, "Terminating"].contains(&self.phase.as_str())
+    }
 }
 
 #[derive(Deserialize)]
@@ -116,5 +121,9 @@ impl Object for Inference {
 
     fn is_deleted(&self) -> bool {
         self.deleted_at.is_some()
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.desired_phase == "Deleted"
     }
 }

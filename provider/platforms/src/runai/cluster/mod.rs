@@ -11,10 +11,11 @@ use serde_json::json;
 pub use data_source::ClusterData;
 pub use install::Install;
 
-use super::Runai;
-use super::api::{self, Object, non_empty, without_nulls};
+use super::api::{self, Object, non_empty};
 use super::status::Status;
+use super::{Runai, deletion};
 use crate::http::{Ignored, OnRepeat};
+use crate::json::without_nulls;
 
 /// Registers a Kubernetes cluster with the Run:ai control plane. It creates no machines, and the cluster
 /// connects once Run:ai's Helm chart is installed on it.
@@ -80,8 +81,9 @@ impl From<&api::Cluster> for ClusterStatus {
             }
             _ => (!missing.is_empty()).then(|| format!("It lacks {}.", missing.join(", "))),
         };
+        let phase = if cluster.is_leaving() { api::DELETING } else { &cluster.status.state };
         Self {
-            status: Status::new(&cluster.status.state, &["Connected"], reason),
+            status: Status::new(phase, &["Connected"], reason),
             version: non_empty(cluster.version.clone()),
             domain: non_empty(cluster.domain.clone()),
             platform: cluster.status.platform.r#type.clone(),
@@ -106,6 +108,24 @@ impl Cluster {
     fn with(self, live: &api::Cluster) -> Self {
         let (name, id) = (live.name.clone(), live.uuid.clone());
         Self { name, id, tenant_id: live.tenant_id.to_string(), status: live.into(), ..self }
+    }
+
+    async fn find(&self, runai: &Runai, cx: &Context) -> Result<Option<api::Cluster>> {
+        runai.home.check(runai.find(&self.id, cx).await?, cx)
+    }
+
+    /// A graceful delete waits for the cluster, whose chart may have been removed just before.
+    async fn request_deletion(
+        &self,
+        live: &api::Cluster,
+        runai: &Runai,
+        cx: &Context,
+    ) -> Result<()> {
+        let force = self.force_destroy || !live.reports();
+        if force || !live.is_leaving() {
+            runai.delete::<api::Cluster>(&self.id, Some(("force", &force.to_string())), cx).await?;
+        }
+        Ok(())
     }
 
     /// Fills `install` if it is wanted and missing.
@@ -135,6 +155,7 @@ impl Resource for Cluster {
     }
 
     async fn plan(plan: &mut Plan<Self>, _cx: &Context) -> Result<()> {
+        deletion::replace_if_leaving(plan, Self::STATUS, |prior| &prior.status.status);
         let still_holds = !plan.changes(Self::VERSION) && !plan.changes(Self::DOMAIN);
         let stored = plan.prior().and_then(|prior| prior.install.clone()).filter(|_| still_holds);
         match plan.known(Self::STORE_INSTALL) {
@@ -146,6 +167,7 @@ impl Resource for Cluster {
     }
 
     async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
+        runai.home.record(cx)?;
         let existing =
             || async { Ok(runai.clusters(cx).await?.into_iter().find(|it| it.name == self.name)) };
         if let Some(existing) = existing().await? {
@@ -172,7 +194,7 @@ impl Resource for Cluster {
     }
 
     async fn read(self, runai: &Runai, cx: &Context) -> Result<Option<Self>> {
-        Ok(runai.find(&self.id, cx).await?.map(|live| self.with(&live)))
+        Ok(self.find(runai, cx).await?.map(|live| self.with(&live)))
     }
 
     async fn update(self, prior: Self, runai: &Runai, cx: &Context) -> Result<Self> {
@@ -186,25 +208,16 @@ impl Resource for Cluster {
     }
 
     async fn delete(self, runai: &Runai, cx: &Context) -> Result<()> {
-        if runai.find::<api::Cluster>(&self.id, cx).await?.is_none() {
-            return Ok(());
-        }
+        let Some(live) = self.find(runai, cx).await? else { return Ok(()) };
         if !self.force_destroy {
             runai.refuse_work("cluster", &self.name, ("clusterId", &self.id), cx).await?;
         }
-        // A graceful delete waits for the cluster, whose chart may have been removed just before.
+        self.request_deletion(&live, runai, cx).await?;
         cx.wait("the cluster to be deleted", || async {
             let Some(live) = runai.remains::<api::Cluster>(&self.id, cx).await? else {
                 return Ok(Progress::Done(()));
             };
-            let force = self.force_destroy || !live.reports();
-            if force || live.delete_requested_at.is_none() {
-                runai
-                    .deletion::<api::Cluster>(&self.id)
-                    .query("force", force)
-                    .find::<Ignored>(cx)
-                    .await?;
-            }
+            self.request_deletion(&live, runai, cx).await?;
             Ok(Progress::Waiting(
                 "it has not confirmed. `force_destroy = true` does not wait for that.".to_owned(),
             ))

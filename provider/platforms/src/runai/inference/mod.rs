@@ -21,7 +21,9 @@ use super::Runai;
 use super::api::{self, Object};
 use super::status::Status;
 use super::workloads::status_of;
-use crate::http::{OnRepeat, Request};
+use crate::http::{Error, OnRepeat, Request};
+use crate::names::no_such_id;
+use crate::private;
 use spec::Spec;
 
 /// Nothing ties a phase to a revision. After an update the old one is doubted until it changes, or for this long.
@@ -69,8 +71,12 @@ fn check_name(name: &str) -> Result<(), String> {
     names::dns_1035_label(name)
 }
 
-/// The names in `sensitive_env_wo` at the last write, which state does not have.
-type WriteOnly = BTreeSet<String>;
+/// Keeps the names in `sensitive_env_wo` at the last write, which state does not have.
+const WRITE_ONLY: &str = "write_only_variables";
+
+fn write_only_names(cx: &Context) -> BTreeSet<String> {
+    private::get(WRITE_ONLY, cx).unwrap_or_default()
+}
 
 impl Inference {
     fn new(live: &api::Inference, spec: Spec) -> Self {
@@ -92,7 +98,7 @@ impl Inference {
     }
 
     /// The address, and the reason for a phase, are only in the listing of all workloads.
-    async fn with_report(self, runai: &Runai, cx: &Context) -> Result<Self> {
+    async fn with_report(self, runai: &Runai, cx: &Context) -> Result<Self, Error> {
         let Some(workload) = runai.find::<api::Workload>(&self.id, cx).await? else {
             return Ok(self);
         };
@@ -103,9 +109,18 @@ impl Inference {
         })
     }
 
+    async fn find(&self, runai: &Runai, cx: &Context) -> Result<Option<api::Inference>> {
+        let found = runai.home.check(runai.find(&self.id, cx).await?, cx)?;
+        if found.is_none() {
+            // A workload outside the caller's scope is "not found" too, where its project is refused.
+            runai.find::<api::Project>(&self.project_id, cx).await?;
+        }
+        Ok(found)
+    }
+
     async fn imported(id: &str, runai: &Runai, cx: &Context) -> Result<Self> {
         let live: api::Inference = runai.get(id, cx).await?;
-        Self::new(&live, Spec::from_api(&live.spec)).with_report(runai, cx).await
+        Ok(Self::new(&live, Spec::from_api(&live.spec)).with_report(runai, cx).await?)
     }
 
     fn hiding<'a>(&self, request: Request<'a>) -> Request<'a> {
@@ -121,7 +136,7 @@ impl Inference {
         runai: &Runai,
         cx: &Context,
     ) -> Result<Self> {
-        cx.set_private(&self.spec.sensitive_env_wo.keys().cloned().collect::<WriteOnly>())?;
+        private::set(WRITE_ONLY, Vec::from_iter(self.spec.sensitive_env_wo.keys().cloned()), cx)?;
         let state = self.with(reply);
         cx.checkpoint(&state);
         if !state.wait || reply.desired_phase == "Stopped" {
@@ -129,7 +144,10 @@ impl Inference {
         }
         let (start, has_moved) = (Instant::now(), AtomicBool::new(false));
         cx.wait(&format!("the inference {:?}", state.name), || async {
-            let seen = state.clone().with_report(runai, cx).await?;
+            let seen = match state.clone().with_report(runai, cx).await {
+                Ok(seen) => seen,
+                Err(error) => return error.waited_out(),
+            };
             cx.checkpoint(&seen);
             has_moved.fetch_or(
                 stale != Some(&seen.status.phase) || start.elapsed() > STALE_FOR,
@@ -183,6 +201,7 @@ impl Resource for Inference {
     }
 
     async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
+        runai.home.record(cx)?;
         let project: api::Project = runai
             .get(&self.project_id, cx)
             .await
@@ -191,7 +210,7 @@ impl Resource for Inference {
         cx.wait("the name to be free", || async {
             match existing().await? {
                 None => Ok(Progress::Done(())),
-                Some(old) if matches!(old.phase.as_str(), "Deleting" | "Terminating") => {
+                Some(old) if old.is_leaving() => {
                     Ok(Progress::Waiting("a workload of that name is being deleted.".to_owned()))
                 }
                 Some(other) if other.r#type == "Inference" => {
@@ -224,30 +243,23 @@ impl Resource for Inference {
     }
 
     async fn read(self, runai: &Runai, cx: &Context) -> Result<Option<Self>> {
-        let live = runai.find::<api::Inference>(&self.id, cx).await?;
         // Nothing can undo a deletion, so one that someone has asked for is as good as done.
-        let Some(live) = live.filter(|live| live.desired_phase != "Deleted") else {
+        let Some(live) = self.find(runai, cx).await?.filter(|live| !live.is_leaving()) else {
             return Ok(None);
         };
         let mut state = self.with(&live);
         let present: BTreeSet<_> =
             request::items(&live.spec["environmentVariables"]).map(request::name).collect();
-        if cx
-            .private::<WriteOnly>()
-            .unwrap_or_default()
-            .iter()
-            .any(|name| !present.contains(name.as_str()))
-        {
+        if write_only_names(cx).iter().any(|name| !present.contains(name.as_str())) {
             // The only way to show that a write-only variable was removed.
             state.spec.sensitive_env_wo_version = None;
         }
-        state.with_report(runai, cx).await.map(Some)
+        Ok(Some(state.with_report(runai, cx).await?))
     }
 
-    async fn update(self, prior: Self, runai: &Runai, cx: &Context) -> Result<Self> {
+    async fn update(self, mut prior: Self, runai: &Runai, cx: &Context) -> Result<Self> {
         let live: api::Inference = runai.get(&self.id, cx).await?;
-        let mut patch =
-            self.spec.to_patch(&prior.spec, &cx.private().unwrap_or_default(), &live.spec);
+        let mut patch = self.spec.to_patch(&prior.spec, &write_only_names(cx), &live.spec);
         if self.spec.node_pools.is_empty() && !prior.spec.node_pools.is_empty() {
             let project: api::Project = runai.get(&self.project_id, cx).await?;
             patch.insert("nodePools".to_owned(), project.effective.default_node_pools.into());
@@ -256,12 +268,17 @@ impl Resource for Inference {
             .client
             .patch(api::path::<api::Inference>(&self.id))
             .json(&json!({ "spec": patch }));
+        prior.spec.doubt_secrets(&self.spec);
+        cx.checkpoint(&prior);
         let changed: api::Inference = self.hiding(request).repeatable(true).send(cx).await?;
         self.written(&changed, Some(&live.actual_phase), runai, cx).await
     }
 
     async fn delete(self, runai: &Runai, cx: &Context) -> Result<()> {
-        runai.delete::<api::Inference>(&self.id, cx).await?;
+        if self.find(runai, cx).await?.is_none() {
+            return Ok(());
+        }
+        runai.delete::<api::Inference>(&self.id, None, cx).await?;
         runai.removal::<api::Inference>(&self.id, cx).await
     }
 
@@ -273,12 +290,7 @@ impl Resource for Inference {
         let project: api::Project =
             runai.get_named(&runai.cluster(cluster, cx).await?.uuid, project, cx).await?;
         let workload = named(&project.unit.id, name, runai, cx).await?;
-        Self::imported(
-            &workload.ok_or_else(|| api::not_found("inference", name, []))?.id,
-            runai,
-            cx,
-        )
-        .await
+        Self::imported(&workload.ok_or_else(|| no_such_id("inference", name))?.id, runai, cx).await
     }
 }
 

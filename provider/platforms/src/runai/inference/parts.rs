@@ -6,7 +6,7 @@ use std::time::Duration;
 use gpufleet_plugin::{Attributes, Choice, Decimal, Draft, Field, Parsed, Problem, Result};
 use gpufleet_rules::{Quantity, names};
 
-use crate::runai::seconds::{check_positive, check_up_to_an_hour};
+use crate::seconds;
 
 const MOST: i64 = i32::MAX as i64;
 
@@ -124,10 +124,10 @@ pub struct Autoscaling {
     #[attribute(range = 1..=MOST)]
     pub concurrency_hard_limit: Option<u32>,
     /// How long a replica stays after it is no longer needed, up to an hour.
-    #[attribute(check = check_up_to_an_hour)]
+    #[attribute(check = seconds::within::<0, 3600>)]
     pub scale_down_delay: Option<Duration>,
     /// How long the last replica stays before it scales to zero, up to an hour.
-    #[attribute(check = check_up_to_an_hour)]
+    #[attribute(check = seconds::within::<0, 3600>)]
     pub scale_to_zero_retention: Option<Duration>,
 }
 
@@ -257,7 +257,7 @@ pub struct Readiness {
     #[attribute(range = 1..=65535)]
     pub port: Option<u16>,
     /// How often to ask.
-    #[attribute(check = check_positive)]
+    #[attribute(check = seconds::within::<1, { seconds::MOST }>)]
     pub period: Option<Duration>,
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::parts::Autoscaling;
 use super::spec::Spec;
-use crate::runai::api::without_nulls;
+use crate::json::without_nulls;
 
 /// What a PATCH does not take.
 const FIXED: [&str; 4] = ["servingPort", "storage", "labels", "annotations"];
@@ -138,7 +138,24 @@ impl Spec {
                 .filter(|(field, _)| !field.starts_with("gpu") && before[key].get(field).is_none());
             patch.insert(key.to_owned(), theirs.chain(fields(&desired[key])).collect());
         }
+        let scaling = fields(&live["autoscaling"]).filter(|(field, _)| {
+            before["autoscaling"].get(field).is_none() && suits(field, &desired["autoscaling"])
+        });
+        patch.insert(
+            "autoscaling".to_owned(),
+            scaling.chain(fields(&desired["autoscaling"])).collect(),
+        );
         patch
+    }
+}
+
+/// Whether a field of `autoscaling` that someone else set is valid beside `ours`. A count of replicas may not be.
+fn suits(field: &str, ours: &Value) -> bool {
+    match field {
+        "concurrencyHardLimit" | "scaleDownDelaySeconds" => true,
+        "scaleToZeroRetentionSeconds" => ours["minReplicas"] == 0,
+        "metricThresholdPercentage" => !ours["metric"].is_null(),
+        _ => false,
     }
 }
 

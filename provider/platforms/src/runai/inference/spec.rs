@@ -7,7 +7,7 @@ use gpufleet_plugin::{Attributes, Choice, Draft, Problem, Result, Secret, not_on
 use gpufleet_rules::names;
 
 use super::parts::{Autoscaling, Gpu, Readiness, Resources, SecretKey, ServingPort, Volume};
-use crate::runai::seconds::check_positive;
+use crate::seconds;
 
 pub const DEFAULT_PRIORITY: &str = "very-high";
 
@@ -62,10 +62,10 @@ pub struct Spec {
     /// How to tell that a replica can serve.
     pub readiness: Option<Readiness>,
     /// How long a replica may take to become ready. The default timeouts grow by it.
-    #[attribute(check = check_positive)]
+    #[attribute(check = seconds::within::<1, { seconds::MOST }>)]
     pub initialization_timeout: Option<Duration>,
     /// How long a request may take.
-    #[attribute(check = check_positive)]
+    #[attribute(check = seconds::within::<1, { seconds::MOST }>)]
     pub request_timeout: Option<Duration>,
     /// The node pools to try, in order. Without any, the project's default ones.
     #[attribute(checked)]
@@ -137,6 +137,16 @@ impl Spec {
                     .at(gpufleet_plugin::AttributePath::new(source)),
             )
         }))
+    }
+
+    /// Forgets the values that no refresh can check, and that a write of `sent` changes if it arrives.
+    pub fn doubt_secrets(&mut self, sent: &Self) {
+        self.sensitive_env_wo_version.take_if(|held| Some(*held) != sent.sensitive_env_wo_version);
+        for (name, value) in &mut self.sensitive_env {
+            if sent.sensitive_env.get(name) != Some(value) {
+                *value = Secret::default();
+            }
+        }
     }
 
     /// The `live` spec without what templates and policies added: only what this one declares.

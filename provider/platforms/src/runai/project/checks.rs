@@ -26,7 +26,7 @@ async fn department(plan: &Plan<Project>, runai: &Runai, cx: &Context) -> Option
     match plan.value(Project::DEPARTMENT_ID) {
         Value::Value(id) => runai.find(&id, cx).await.ok()?,
         Value::Null => {
-            runai.find_named(&plan.known(Project::CLUSTER_ID)?, "default", cx).await.ok()?
+            runai.read_named(&plan.known(Project::CLUSTER_ID)?, "default", cx).await.ok()?
         }
         Value::Unknown => None,
     }

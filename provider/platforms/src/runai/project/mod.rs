@@ -9,11 +9,11 @@ use serde_json::json;
 
 pub use data_source::ProjectData;
 
-use super::Runai;
-use super::api::{self, non_empty, without_nulls};
+use super::api::{self, Object, non_empty};
 use super::status::{Reported, Status};
 use super::terms::{Terms, check_name};
-use crate::http::Ignored;
+use super::{Runai, deletion};
+use crate::json::{merge, without_nulls};
 
 /// A Run:ai project: a namespace whose workloads Run:ai schedules, and their quota on each node pool.
 ///
@@ -121,28 +121,28 @@ impl Project {
         }
     }
 
-    async fn request_deletion(&self, runai: &Runai, cx: &Context) -> Result<()> {
-        let delete = async |name, value| {
-            runai.deletion::<api::Project>(&self.id).query(name, value).find::<Ignored>(cx).await
-        };
-        if !self.force_destroy {
-            // The server's own check is not in its public API, but closes the gap after ours.
-            runai.refuse_work("project", &self.name, ("projectId", &self.id), cx).await?;
-            delete("deleteType", "IfEmpty").await?;
-        } else if runai.silence(&self.cluster_id, cx).await.is_some() {
-            delete("force", "true").await?;
+    /// The query that says how to delete it, or `None` if an earlier request needs no second one.
+    async fn deletion(
+        &self,
+        live: &api::Project,
+        runai: &Runai,
+        cx: &Context,
+    ) -> Result<Option<(&str, &str)>> {
+        Ok(if self.force_destroy && runai.silence(&self.cluster_id, cx).await.is_some() {
+            Some(("force", "true"))
+        } else if live.is_leaving() {
+            None
+        } else if self.force_destroy {
+            Some(("deleteType", "Cascade"))
         } else {
-            delete("deleteType", "Cascade").await?;
-        }
-        Ok(())
+            runai.refuse_work("project", &self.name, ("projectId", &self.id), cx).await?;
+            // The server's own check is not in its public API, but closes the gap after ours.
+            Some(("deleteType", "IfEmpty"))
+        })
     }
 }
 
 impl Reported for api::Project {
-    fn cluster_id(&self) -> &str {
-        &self.unit.cluster_id
-    }
-
     fn status(&self) -> Status {
         let (namespace, name) = (&self.requested_namespace, &self.unit.name);
         let hint = (!namespace.is_empty()).then(|| {
@@ -167,14 +167,15 @@ impl Resource for Project {
         if plan.prior().is_some_and(|prior| !prior.stays_in(plan.value(Self::DEPARTMENT_ID))) {
             plan.replace(Self::DEPARTMENT_ID);
         }
+        deletion::replace_if_leaving(plan, Self::STATUS, |prior| &prior.status);
         checks::check(plan, cx).await;
         Ok(())
     }
 
     async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
         let mut body = self.terms.to_create(&self.cluster_id, runai, cx).await?;
-        api::extend(&mut body, self.own_fields());
-        api::extend(
+        merge(&mut body, self.own_fields());
+        merge(
             &mut body,
             json!({ "parentId": self.department_id, "requestedNamespace": self.existing_namespace }),
         );
@@ -183,27 +184,24 @@ impl Resource for Project {
     }
 
     async fn read(self, runai: &Runai, cx: &Context) -> Result<Option<Self>> {
-        let Some(live) = runai.find::<api::Project>(&self.id, cx).await? else { return Ok(None) };
-        api::same_object("project", &self.id, live.unit.cluster_id == self.cluster_id)?;
-        Ok(Some(self.with(&live)))
+        Ok(runai.find_own(&self.id, &self.cluster_id, cx).await?.map(|live| self.with(&live)))
     }
 
     async fn update(self, prior: Self, runai: &Runai, cx: &Context) -> Result<Self> {
-        let live: api::Project = runai.get(&self.id, cx).await?;
+        let live: api::Project = runai.get_own(&self.id, &self.cluster_id, cx).await?;
         let mut body = self.terms.to_update(&prior.terms, &live.unit, runai, cx).await?;
-        api::extend(&mut body, self.own_fields());
+        merge(&mut body, self.own_fields());
         let request = runai.client.put(api::path::<api::Project>(&self.id));
         let changed = request.json(&without_nulls(body)).send(cx).await?;
         Ok(self.written(changed, runai, cx).await)
     }
 
     async fn delete(self, runai: &Runai, cx: &Context) -> Result<()> {
-        let Some(live) = runai.find::<api::Project>(&self.id, cx).await? else { return Ok(()) };
-        // A second request is refused, unless it is the forced one for a silent cluster.
-        if live.status.phase != "Deleting"
-            || (self.force_destroy && runai.silence(&self.cluster_id, cx).await.is_some())
-        {
-            self.request_deletion(runai, cx).await?;
+        let Some(live) = runai.find_own(&self.id, &self.cluster_id, cx).await? else {
+            return Ok(());
+        };
+        if let Some(query) = self.deletion(&live, runai, cx).await? {
+            runai.delete::<api::Project>(&self.id, Some(query), cx).await?;
         }
         runai.removal::<api::Project>(&self.id, cx).await
     }

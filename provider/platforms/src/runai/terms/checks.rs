@@ -4,6 +4,7 @@ use gpufleet_plugin::{Context, Plan, Problem, Resource, format_duration};
 use gpufleet_rules::Quantity;
 
 use super::Terms;
+use crate::names::no_such;
 use crate::runai::{Runai, api, node_pool};
 
 /// Finds the pools that neither exist nor are planned.
@@ -21,7 +22,7 @@ pub async fn pools_exist<R: Resource>(
 }
 
 pub fn missing_pool(name: &str, pools: &[api::NodePool]) -> Problem {
-    api::not_found("node pool", name, pools.iter().map(|pool| pool.name.as_str()))
+    no_such("node pool", name, &Vec::from_iter(pools.iter().map(|pool| &pool.name)))
         .note("If this configuration creates it, refer to that resource's `name`, so that it is made first.")
 }
 

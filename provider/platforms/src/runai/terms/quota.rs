@@ -251,7 +251,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::runai::api::without_nulls;
+    use crate::json::without_nulls;
 
     fn quota(kind: &str, deserved: Quantity, limit: Quantity) -> PoolQuota {
         PoolQuota {

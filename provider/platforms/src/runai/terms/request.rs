@@ -4,8 +4,9 @@ use gpufleet_plugin::{Context, Problem, Result};
 use serde_json::{Value, json};
 
 use super::{PoolQuota, Terms};
+use crate::json::merge;
 use crate::runai::Runai;
-use crate::runai::api::{self, OrgUnit, PoolResources};
+use crate::runai::api::{self, Object, OrgUnit, PoolResources};
 
 impl Terms {
     /// The fields of a create.
@@ -43,7 +44,7 @@ impl Terms {
             }
         }
         let mut body = terms.body(&pools, live.says_rank(), undeclared)?;
-        api::extend(&mut body, json!({ "nodeTypes": live.node_types }));
+        merge(&mut body, json!({ "nodeTypes": live.node_types }));
         Ok(body)
     }
 
@@ -99,7 +100,7 @@ impl Runai {
             // Every cluster has a pool, so this is the better error if it applies.
             self.get::<api::Cluster>(cluster_id, cx).await?;
         }
-        pools.retain(|pool| pool.phase != "Deleting");
+        pools.retain(|pool| !pool.is_leaving());
         Ok(pools)
     }
 }

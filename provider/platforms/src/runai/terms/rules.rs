@@ -5,24 +5,24 @@ use std::time::Duration;
 use gpufleet_plugin::{Attributes, Field};
 
 use crate::runai::api;
-use crate::runai::seconds::check_positive;
+use crate::seconds;
 
 #[derive(Clone, Default, PartialEq, Attributes)]
 pub struct SchedulingRules {
     /// How long a workspace may run, such as `"12h"`.
-    #[attribute(check = check_positive)]
+    #[attribute(check = seconds::within::<1, { seconds::MOST }>)]
     workspace_time_limit: Option<Duration>,
     /// How long a workspace that cannot be preempted may leave its GPUs idle.
-    #[attribute(check = check_positive)]
+    #[attribute(check = seconds::within::<1, { seconds::MOST }>)]
     workspace_idle_limit: Option<Duration>,
     /// How long a preemptible workspace may leave its GPUs idle.
-    #[attribute(check = check_positive)]
+    #[attribute(check = seconds::within::<1, { seconds::MOST }>)]
     preemptible_workspace_idle_limit: Option<Duration>,
     /// How long a training may run.
-    #[attribute(check = check_positive)]
+    #[attribute(check = seconds::within::<1, { seconds::MOST }>)]
     training_time_limit: Option<Duration>,
     /// How long a training may leave its GPUs idle.
-    #[attribute(check = check_positive)]
+    #[attribute(check = seconds::within::<1, { seconds::MOST }>)]
     training_idle_limit: Option<Duration>,
 }
 

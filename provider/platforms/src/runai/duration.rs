@@ -1,32 +1,6 @@
 //! Durations as Run:ai has them.
 
-use std::ops::RangeInclusive;
 use std::time::Duration;
-
-use gpufleet_plugin::{AttributeValue, Data, format_duration};
-
-/// The `check` of a duration that is sent as a positive 32-bit number of seconds.
-pub fn check_positive(text: &str) -> Result<(), String> {
-    check(text, Duration::from_secs(1)..=Duration::from_secs(i32::MAX.unsigned_abs().into()))
-}
-
-pub fn check_up_to_an_hour(text: &str) -> Result<(), String> {
-    check(text, Duration::ZERO..=Duration::from_hours(1))
-}
-
-fn check(text: &str, range: RangeInclusive<Duration>) -> Result<(), String> {
-    // What is no duration at all is refused by the attribute's type.
-    let Ok(duration) = Duration::decode(&Data::String(text.to_owned())) else { return Ok(()) };
-    if duration.subsec_nanos() != 0 {
-        Err(format!("Run:ai counts this in whole seconds, which {text:?} is not."))
-    } else if duration < *range.start() {
-        Err(format!("Give at least {}, or leave it out.", format_duration(*range.start())))
-    } else if duration > *range.end() {
-        Err(format!("Give at most {}, not {text:?}.", format_duration(*range.end())))
-    } else {
-        Ok(())
-    }
-}
 
 /// Reads a duration such as `5d8h40m`, which the server returns as someone wrote it.
 pub fn parse(text: &str) -> Option<Duration> {
