@@ -26,6 +26,8 @@ pub struct Status {
     schedulers: BTreeSet<String>,
     /// Whether NVIDIA's GPU operator is installed.
     gpu_operator: bool,
+    /// The operating systems of the nodes that offer GPUs, such as `Ubuntu 24.04 LTS`.
+    gpu_node_os: BTreeSet<String>,
     /// The names of the storage classes.
     storage_classes: BTreeSet<String>,
     /// The CSI drivers, and the provisioners of the storage classes.
@@ -55,6 +57,7 @@ impl Status {
         let shortfalls = require.map(|require| require.shortfalls(fleet)).unwrap_or_default();
         let ready = shortfalls.is_empty();
         let models = gpus_by_model(&fleet.nodes).into_iter();
+        let gpu_nodes = fleet.nodes.iter().filter(|node| !node.gpus().is_empty());
         Self {
             ready,
             phase: if ready { "Ready" } else { "Degraded" }.to_owned(),
@@ -64,6 +67,7 @@ impl Status {
             cni: fleet.cni.map(str::to_owned),
             schedulers: fleet.schedulers.iter().map(ToString::to_string).collect(),
             gpu_operator: fleet.gpu_operator != GpuOperator::Absent,
+            gpu_node_os: gpu_nodes.map(|node| node.os_image.clone()).collect(),
             storage_classes: fleet.storage_classes.clone(),
             storage_drivers: fleet.storage_drivers.clone(),
             gpus: models.map(|(model, gpus)| (model, gpus.into())).collect(),
