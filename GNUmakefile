@@ -35,6 +35,7 @@ test: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 t
 lint: toolchain tools-lint tools-lint-python ## Check formatting, and run the linters
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
+	"$(TOOLS)/lint/bin/shellcheck" acceptance-tests/suite/tests/modules/fixtures/oci examples/stacks/oke-llm/infrastructure/join.sh.tftpl
 	"$(TOOLS)/lint/bin/shellcheck" .ci/run scripts/*
 	"$(TOOLS)/lint/bin/actionlint" -shellcheck "$(TOOLS)/lint/bin/shellcheck" examples/drift-detection/github-actions.yml
 	"$(TOOLS)/lint-python/bin/ruff" format --check $(WITNESSES)
@@ -49,6 +50,13 @@ sandbox: build tools-cluster tools-tofu ## Run a local GPU cluster to try things
 
 demo: build tools-cluster tools-tofu ## Apply the quick start to a sandbox, then catch and repair drift
 	@$(RUN_TOOL) sandbox -- scripts/demo
+
+.PHONY: stack
+stack: tools-zip tools-terraform-1.5.7 ## Zip the OKE stack for OCI Resource Manager into dist/; provider zips to bundle go in BUNDLE
+	@scripts/stack dist/gpufleet-oke-llm-stack.zip $(BUNDLE)
+
+# What the tests of examples/ need besides.
+test: tools-oci-provider tools-peer tools-zip tools-unzip
 
 fit: toolchain tools-cluster tools-tofu ## Compare the fit check with kube-scheduler on 200 random fleets
 	GPUFLEET_FLEETS=200 cargo test --workspace --locked --test kubernetes function::fit -- --nocapture

@@ -1,0 +1,20 @@
+# Terraform owns this file system. One that the driver made would be deleted only if the cluster outlived the claim
+# for long enough.
+{{- with .Values.modelCache }}
+apiVersion: v1
+kind: PersistentVolume
+metadata:
+  name: model-cache
+spec:
+  storageClassName: {{ .storageClass | quote }}
+  accessModes: [ReadWriteMany]
+  capacity:
+    storage: {{ .size | quote }}
+  persistentVolumeReclaimPolicy: Retain
+  claimRef:
+    namespace: {{ .namespace | quote }}
+    name: {{ .claim | quote }}
+  csi:
+    driver: fss.csi.oraclecloud.com
+    volumeHandle: {{ .volumeHandle | quote }}
+{{- end }}

@@ -1,0 +1,8 @@
+terraform {
+  required_version = ">= 1.5.7"
+
+  required_providers {
+    gpufleet = { source = "gpufleet/gpufleet" }
+    helm     = { source = "hashicorp/helm", version = "~> 3.1" }
+  }
+}
