@@ -71,6 +71,8 @@ impl Quirks {
 
 /// All that the fake holds. A test changes it as someone at the console would.
 pub struct Workspace {
+    /// The id that it answers to, which starts as [`WORKSPACE`].
+    pub id: String,
     pub family: Family,
     pub quirks: Quirks,
     pub groups: Vec<Group>,
@@ -97,6 +99,7 @@ impl FakeLepton {
     /// A workspace with two node groups: `h100`, of two machines of the customer's, and the managed `a10`.
     pub fn start(family: Family, quirks: Quirks) -> Self {
         let workspace = Arc::new(Mutex::new(Workspace {
+            id: WORKSPACE.to_owned(),
             family,
             quirks,
             groups: hardware::example_groups(),
@@ -157,7 +160,7 @@ async fn handle(
     let path: Vec<_> = path.split('/').collect();
     let reply = if header("authorization") != format!("Bearer {TOKEN}") {
         Some(refuse(401, "invalid token"))
-    } else if id != WORKSPACE {
+    } else if id != workspace.id {
         Some(refuse(404, "workspace not found"))
     } else if workspace.quirks.needs_origin
         && header("origin") != format!("http://{}", header("host"))
@@ -208,7 +211,7 @@ impl Workspace {
         let mut info = json!({
             "build_time": "2026-01-05T10:00:00Z",
             "git_commit": "0.47.1",
-            "workspace_name": WORKSPACE,
+            "workspace_name": self.id,
             "workspace_tier": "enterprise",
             "workspace_state": "normal",
             "supported_shapes": {},

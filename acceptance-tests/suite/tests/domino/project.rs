@@ -95,6 +95,16 @@ fn a_project_that_leaves_the_list_for_another_reason_is_not_taken_for_archived()
 }
 
 #[test]
+fn a_project_that_another_users_list_lacks_is_not_taken_for_archived() {
+    let (domino, stack) = start(Behaviour::PLAIN);
+    stack.apply_only(project("fraud", ""));
+    let nothing = json!({ "projects": [], "metadata": {} });
+    domino.inject(Fault::reply("GET", "/beta/projects", 200, nothing).always());
+    domino.inject(Fault::reply("GET", "/self", 200, json!({ "user": { "id": ALICE } })).always());
+    stack.replan(&[]).assert_empty().assert_warning("may be archived");
+}
+
+#[test]
 fn a_failure_after_creation_does_not_taint_the_project() {
     let (domino, stack) = start(Behaviour::PLAIN);
     let hcl = project("fraud", &format!("collaborators = {{ {ALICE:?} = \"contributor\" }}"));

@@ -93,3 +93,11 @@ fn import_leaves_tokens_out_of_state_and_in_place_until_some_are_given() {
     again.apply(endpoint("replicas = 2") + &import_block(ENDPOINT, "e"));
     assert_eq!(fake.requests("PATCH", "/deployments/e").last().unwrap().status, 400);
 }
+
+#[test]
+fn a_token_is_sent_without_the_line_break_that_a_file_ends_with() {
+    let (fake, stack) = start(Family::Endpoints, Quirks::default());
+    stack.write("token", format!("{CALLER_TOKEN}\r\n"));
+    stack.apply(endpoint(r#"api_tokens = [file("token")]"#));
+    assert_eq!(stored(&fake, "/spec", "api_tokens"), json!([{ "value": CALLER_TOKEN }]));
+}

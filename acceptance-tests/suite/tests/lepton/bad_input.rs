@@ -180,6 +180,7 @@ fn wrong_settings_say_which_one_to_check() {
     for (settings, fragment) in [
         (String::new(), "LEPTON_WORKSPACE_TOKEN"),
         (format!("workspace_id = {WORKSPACE:?}, token = \"expired\""), "Check `lepton.token`"),
+        ("workspace_id = \"\", token = \"t\"".to_owned(), "cannot be empty"),
         ("workspace_id = \"other\", token = \"t\"".to_owned(), "Two different Lepton workspaces"),
     ] {
         stack.set_provider(format!("provider \"gpufleet\" {{\n lepton = {{ {settings} }}\n}}"));

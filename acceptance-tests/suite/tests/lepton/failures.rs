@@ -1,9 +1,9 @@
 use gpufleet_fakes::Fault;
-use gpufleet_fakes::lepton::{CRASHES, Family, NO_CAPACITY, Quirks};
+use gpufleet_fakes::lepton::{CRASHES, Family, NO_CAPACITY, Quirks, WORKSPACE};
 use gpufleet_suite::Action;
 use serde_json::json;
 
-use crate::{ENDPOINT, endpoint, named_endpoint, start, stored};
+use crate::{ENDPOINT, endpoint, named_endpoint, start, stored, writes};
 
 #[test]
 fn an_endpoint_that_does_not_start_fails_with_leptons_reason_and_stays_in_state() {
@@ -90,10 +90,12 @@ fn only_leptons_own_word_about_the_endpoint_takes_it_out_of_state() {
         fake.inject(Fault::reply("GET", "/endpoints/e", status, body));
         stack.plan_error(endpoint("")).assert_error(fragment);
     }
-    stack.set_provider(fake.provider_block("").replace("/workspaces/", "/workspaces/no-"));
+    fake.inject(Fault::reply("GET", "/workspace", 200, json!({ "status": "ok" })));
+    stack.plan_error(endpoint("")).assert_error("missing field `workspace_name`");
+    fake.workspace().id = "another".into();
     stack.plan_error(endpoint("")).assert_error("ten minutes to appear");
 
-    stack.set_provider(fake.provider_block(""));
+    fake.workspace().id = WORKSPACE.into();
     fake.workspace().set_phase("e", "Deleting");
     stack.plan(endpoint("")).assert_action(ENDPOINT, Action::Create);
 }
@@ -105,4 +107,27 @@ fn a_new_endpoint_with_a_wrong_configuration_fails_without_waiting() {
         json!({ "reason": "ConfigError", "message": "no such secret", "creationTimestamp": "" });
     fake.inject(Fault::reply("GET", "/e/readiness", 200, json!({ "replica-0": [issue] })));
     stack.apply_error(endpoint("")).assert_error("ConfigError: no such secret");
+}
+
+#[test]
+fn an_endpoint_with_other_components_is_not_half_stopped() {
+    let (fake, stack) = start(Family::Endpoints, Quirks::default());
+    stack.apply_only(endpoint(""));
+    {
+        let mut workspace = fake.workspace();
+        let components = workspace.endpoint("e")["spec"]["components"].as_array_mut().unwrap();
+        components[0]["frontend"] = true.into();
+        components.push(json!({ "name": "worker", "image": "w", "min_replicas": 4 }));
+    }
+    stack.apply_error(endpoint("replicas = 0")).assert_error_at("replicas", "keep their GPUs");
+    assert_eq!(writes(&fake), 1);
+}
+
+#[test]
+fn a_failure_to_list_shapes_by_name_is_not_an_empty_list() {
+    let (fake, stack) = start(Family::Endpoints, Quirks::default());
+    fake.inject(Fault::reply("GET", "/shapes", 200, json!([])));
+    fake.inject(Fault::reply("GET", "/shapes", 403, json!({ "message": "not now" })));
+    let hcl = r#"data "gpufleet_lepton_shapes" "s" { node_group = "h100" }"#;
+    stack.plan_error(hcl).assert_error("not now");
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use gpufleet_plugin::{Attributes, Result, Secret, Service};
 use tokio::sync::OnceCell;
+use url::Url;
 
+use crate::home::same_home;
 use crate::http::{
     Client, Connection, Credentials, Refusal, Vendor, base_url, check_url, from_env,
     missing_setting, token_from,
@@ -28,6 +30,10 @@ struct DominoSettings {
     /// The address of Domino as you open it in a browser. Or set `DOMINO_API_HOST`.
     #[attribute(check = check_url)]
     url: Option<String>,
+    /// Other addresses of this same deployment, such as the one that it had before it moved. State records
+    /// each object's address, and a plan fails if that is neither `url` nor one of these.
+    #[attribute(check = check_url)]
+    other_urls: BTreeSet<String>,
     /// The token of a service account, or a personal access token. Or set `DOMINO_API_TOKEN`.
     #[attribute(non_empty, conflicts_with = Self::TOKEN_FILE, conflicts_with = Self::API_KEY)]
     token: Option<Secret>,
@@ -60,6 +66,7 @@ impl DominoSettings {
 /// A Domino deployment.
 pub struct Domino {
     pub(super) client: Client,
+    other_urls: Vec<String>,
     /// The ids in the list of projects, which a refresh fetches once for all of them.
     pub(super) listed_projects: OnceCell<BTreeSet<String>>,
 }
@@ -75,8 +82,36 @@ impl Service for Domino {
             .credentials()
             .ok_or_else(|| missing_setting("domino.token", &[TOKEN, TOKEN_FILE, API_KEY]))?;
         let client = Client::new(&VENDOR, base_url("domino.url", &url)?, &settings.connection)?;
-        Ok(Self { client: client.with_credentials(credentials), listed_projects: OnceCell::new() })
+        let other_urls =
+            settings.other_urls.iter().map(|url| Ok(spelled(&base_url("domino.other_urls", url)?)));
+        Ok(Self {
+            client: client.with_credentials(credentials),
+            other_urls: other_urls.collect::<Result<_>>()?,
+            listed_projects: OnceCell::new(),
+        })
     }
+}
+
+impl Domino {
+    /// Domino shows no id of a deployment, so its address stands for it.
+    pub(super) fn url(&self) -> String {
+        spelled(self.client.base())
+    }
+
+    /// Fails unless this is the deployment that state records for an object.
+    pub(super) fn check_home(&self, url: &str) -> Result<()> {
+        if self.other_urls.iter().any(|other| other == url) {
+            return Ok(());
+        }
+        same_home("Domino deployment", url, &self.url()).map_err(|problem| {
+            problem
+                .note(format!("If the two are one deployment, add {url:?} to `domino.other_urls`."))
+        })
+    }
+}
+
+fn spelled(url: &Url) -> String {
+    url.as_str().trim_end_matches('/').to_owned()
 }
 
 /// Any route may answer in any of three forms.

@@ -43,6 +43,9 @@ pub struct Setting {
     /// The record's id.
     #[attribute(computed, stable)]
     id: String,
+    /// The address of the Domino that it is in. A plan fails if the provider is pointed at another.
+    #[attribute(computed, stable)]
+    deployment_url: String,
 }
 
 impl Setting {
@@ -66,6 +69,7 @@ impl Setting {
     }
 
     async fn find(&self, domino: &Domino, cx: &Context) -> Result<Option<api::Record>> {
+        domino.check_home(&self.deployment_url)?;
         domino.record(&self.id, &self.to_api(), cx).await
     }
 
@@ -135,7 +139,8 @@ impl Resource for Setting {
         }
     }
 
-    async fn create(self, domino: &Domino, cx: &Context) -> Result<Self> {
+    async fn create(mut self, domino: &Domino, cx: &Context) -> Result<Self> {
+        self.deployment_url = domino.url();
         if let Some(api::Record { setting, .. }) = self.find(domino, cx).await? {
             return Err(Problem::already_exists(
                 Self::TYPE_NAME,
@@ -149,7 +154,10 @@ impl Resource for Setting {
     }
 
     async fn read(self, domino: &Domino, cx: &Context) -> Result<Option<Self>> {
-        Ok(self.find(domino, cx).await?.map(|live| self.with(live)))
+        Ok(self
+            .find(domino, cx)
+            .await?
+            .map(|live| Self { deployment_url: domino.url(), ..self.with(live) }))
     }
 
     async fn update(self, _: Self, domino: &Domino, cx: &Context) -> Result<Self> {
@@ -167,7 +175,7 @@ impl Resource for Setting {
 
     async fn delete(self, domino: &Domino, cx: &Context) -> Result<()> {
         if let Some(live) = self.find(domino, cx).await? {
-            domino.delete_record(&live.id, cx).await?;
+            domino.delete_record(&live, cx).await?;
             self.warn_of_restart(cx);
         }
         Ok(())
@@ -183,6 +191,7 @@ impl Resource for Setting {
             namespace: namespace.to_owned(),
             name: name.map(str::to_owned),
             key: key.to_owned(),
+            deployment_url: domino.url(),
             ..Self::blank()?
         };
         let Some(live) = seed.find(domino, cx).await? else {

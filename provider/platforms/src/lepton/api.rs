@@ -4,6 +4,7 @@ use gpufleet_plugin::{Context, Result};
 use serde::Deserialize;
 
 use super::Lepton;
+use crate::http::Error;
 use crate::json::{first_given, or_default};
 use crate::names::only_one;
 
@@ -182,13 +183,11 @@ impl Lepton {
     ) -> Result<Vec<Shape>> {
         let shapes =
             self.list_shapes(group.map(|group| group.metadata.id.as_str()), purpose, cx).await?;
-        match group {
-            // Lepton's CLI asks again by name, so some servers may want that. Others may refuse it.
-            Some(group) if shapes.is_empty() => Ok(self
-                .list_shapes(Some(&group.metadata.name), purpose, cx)
-                .await
-                .unwrap_or_default()),
-            _ => Ok(shapes),
+        let Some(group) = group.filter(|_| shapes.is_empty()) else { return Ok(shapes) };
+        // Lepton's CLI asks again by name, so some servers may want that. Others may refuse it.
+        match self.list_shapes(Some(&group.metadata.name), purpose, cx).await {
+            Err(error) if error.status() == Some(400) || error.is_gone() => Ok(shapes),
+            outcome => Ok(outcome?),
         }
     }
 
@@ -197,7 +196,7 @@ impl Lepton {
         group: Option<&str>,
         purpose: Option<&str>,
         cx: &Context,
-    ) -> Result<Vec<Shape>> {
+    ) -> Result<Vec<Shape>, Error> {
         let mut request = self.client.get(["shapes"]);
         for (name, value) in [("node_groups", group), ("purpose", purpose)] {
             if let Some(value) = value {

@@ -44,6 +44,9 @@ pub struct WorkspaceSecret {
     /// The same as `name`.
     #[attribute(computed, stable)]
     id: String,
+    /// The workspace that it is in. A plan fails if the provider is pointed at another.
+    #[attribute(computed, stable)]
+    workspace_id: String,
     /// The user who owns it.
     #[attribute(computed)]
     owner: Option<String>,
@@ -86,12 +89,18 @@ impl WorkspaceSecret {
     }
 
     /// Two users may each have a secret of this name. Once the owner is known, only theirs counts.
-    fn is(&self, entry: &Entry) -> bool {
-        entry.name == self.name && (self.owner.is_none() || entry.owner == self.owner)
+    fn owns(&self, entry: &Entry) -> bool {
+        self.owner.is_none() || entry.owner == self.owner
+    }
+
+    /// Every secret of its name, whoever owns it.
+    async fn namesakes(&self, lepton: &Lepton, cx: &Context) -> Result<Vec<Entry>> {
+        lepton.check_home(&self.workspace_id)?;
+        Ok(lepton.secrets(cx).await?.into_iter().filter(|entry| entry.name == self.name).collect())
     }
 
     async fn find(&self, lepton: &Lepton, cx: &Context) -> Result<Option<Entry>> {
-        Ok(lepton.secrets(cx).await?.into_iter().find(|entry| self.is(entry)))
+        Ok(self.namesakes(lepton, cx).await?.into_iter().find(|entry| self.owns(entry)))
     }
 
     async fn write(mut self, lepton: &Lepton, cx: &Context) -> Result<Self> {
@@ -118,8 +127,8 @@ impl WorkspaceSecret {
         })
     }
 
-    fn imported(entry: Entry) -> Result<Self> {
-        Ok(Self::blank()?.with(entry))
+    fn imported(entry: Entry, lepton: &Lepton) -> Result<Self> {
+        Ok(Self { workspace_id: lepton.workspace_id(), ..Self::blank()? }.with(entry))
     }
 }
 
@@ -141,7 +150,8 @@ impl Resource for WorkspaceSecret {
         Ok(())
     }
 
-    async fn create(self, lepton: &Lepton, cx: &Context) -> Result<Self> {
+    async fn create(mut self, lepton: &Lepton, cx: &Context) -> Result<Self> {
+        self.workspace_id = lepton.workspace_id();
         // Lepton may overwrite a secret whose name is taken.
         if self.find(lepton, cx).await?.is_some() {
             return Err(Problem::already_exists(
@@ -169,16 +179,14 @@ impl Resource for WorkspaceSecret {
     }
 
     async fn delete(self, lepton: &Lepton, cx: &Context) -> Result<()> {
-        let mut namesakes = lepton.secrets(cx).await?;
-        namesakes.retain(|entry| entry.name == self.name);
-        if !namesakes.iter().any(|entry| self.is(entry)) {
+        let namesakes = self.namesakes(lepton, cx).await?;
+        if !namesakes.iter().any(|entry| self.owns(entry)) {
             return Ok(());
         }
         if namesakes.len() > 1 {
             return Err(shared_name(&self.name, &namesakes));
         }
-        lepton.client.delete([PATH, &self.name]).find::<Ignored>(cx).await?;
-        Ok(())
+        Ok(lepton.client.delete([PATH, &self.name]).remove(cx, || self.find(lepton, cx)).await?)
     }
 
     async fn import(id: &str, lepton: &Lepton, cx: &Context) -> Result<Self> {
@@ -189,7 +197,7 @@ impl Resource for WorkspaceSecret {
             return Err(shared_name(name, &namesakes));
         }
         let others: Vec<_> = others.iter().map(|entry| &entry.name).collect();
-        Self::imported(namesakes.pop().ok_or_else(|| no_such("secret", name, &others))?)
+        Self::imported(namesakes.pop().ok_or_else(|| no_such("secret", name, &others))?, lepton)
     }
 }
 
@@ -207,6 +215,6 @@ fn shared_name(name: &str, namesakes: &[Entry]) -> Problem {
 
 impl Listed for WorkspaceSecret {
     async fn list(lepton: &Lepton, cx: &Context) -> Result<Vec<Self>> {
-        lepton.secrets(cx).await?.into_iter().map(Self::imported).collect()
+        lepton.secrets(cx).await?.into_iter().map(|entry| Self::imported(entry, lepton)).collect()
     }
 }

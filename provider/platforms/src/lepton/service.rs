@@ -7,6 +7,7 @@ use url::Url;
 
 use super::api::Groups;
 use super::endpoint::Family;
+use crate::home::same_home;
 use crate::http::{
     Client, Connection, Credentials, Refusal, Vendor, base_url, check_url, from_env,
     missing_setting, token_from,
@@ -27,9 +28,10 @@ pub struct Settings {
 #[derive(Clone, Default, Attributes)]
 struct LeptonSettings {
     /// The workspace's id. Or set `LEPTON_WORKSPACE_ID`.
-    #[attribute(check = check_workspace_id)]
+    #[attribute(non_empty, check = check_workspace_id)]
     workspace_id: Option<String>,
     /// A token of the workspace. Or set `LEPTON_WORKSPACE_TOKEN`.
+    #[attribute(non_empty)]
     token: Option<Secret>,
     /// The whole address of the workspace's API, which ends with its id, if that is not at NVIDIA's
     /// gateway. Or set `LEPTON_WORKSPACE_URL`.
@@ -68,6 +70,15 @@ impl Service for Lepton {
 }
 
 impl Lepton {
+    pub(super) fn workspace_id(&self) -> String {
+        workspace_of(self.client.base()).to_owned()
+    }
+
+    /// Fails unless this is the workspace that state records for an object.
+    pub(super) fn check_home(&self, workspace_id: &str) -> Result<()> {
+        same_home("Lepton workspace", workspace_id, &self.workspace_id())
+    }
+
     /// The family of routes that the workspace has chosen. It is read once, so that a run keeps to one.
     pub(super) async fn family(&self, cx: &Context) -> Result<Family> {
         self.family.get_or_try_init(|| self.current_family(cx)).await.copied()
@@ -77,11 +88,14 @@ impl Lepton {
     pub(super) async fn current_family(&self, cx: &Context) -> Result<Family> {
         #[derive(Deserialize)]
         struct Workspace {
+            /// Required, or any other JSON would choose the older family.
+            #[serde(rename = "workspace_name")]
+            _name: String,
             #[serde(default)]
             features: serde_json::Value,
         }
 
-        let Workspace { features } = self.client.get(["workspace"]).send(cx).await?;
+        let Workspace { features, .. } = self.client.get(["workspace"]).send(cx).await?;
         Ok(if features["enable_new_deployment_api"] == true {
             Family::Endpoints
         } else {

@@ -1,7 +1,7 @@
 use gpufleet_fakes::domino::{
     BREAKS_THE_BUILD, Behaviour, CRASHES_ON_START, GPU_ENVIRONMENT, STANDARD_ENVIRONMENT,
 };
-use gpufleet_suite::Action;
+use gpufleet_suite::{Action, eventually};
 
 use super::{MODEL, model, source};
 use crate::{id, start};
@@ -85,4 +85,36 @@ fn with_advanced_routing_a_new_version_is_left_to_be_promoted_and_destroy_stops_
     stack.apply(model(&[("source", &source("next.py"))])).assert_warning("Promote version 2");
     stack.destroy();
     assert_eq!(domino.requests("POST", "/stopModelDeployment").len(), 2);
+}
+
+#[test]
+fn a_version_that_is_still_building_after_a_timeout_is_awaited_and_not_published_again() {
+    let (domino, stack) = start(Behaviour::PLAIN);
+    stack.apply_only(model(&[]));
+    let (id, environment) = (id(&stack, MODEL), format!("{GPU_ENVIRONMENT:?}"));
+    let next = ("environment_id", environment.as_str());
+    domino.deployment().is_frozen = true;
+    stack
+        .apply_error(model(&[next, ("timeouts", r#"{ update = "2s" }"#)]))
+        .assert_error("Timed out");
+    domino.deployment().model(&id).versions[1].advance();
+    let apply = stack.spawn_apply(model(&[next]));
+    let looks = || domino.requests("GET", "/versions/*").len();
+    let before = looks();
+    eventually("the wait to go on", || looks() > before);
+    domino.deployment().is_frozen = false;
+    apply.wait().assert_success();
+    stack.replan(&[]).assert_empty();
+    assert_eq!(domino.deployment().model(&id).versions.len(), 2);
+}
+
+#[test]
+fn a_first_version_that_fails_unwatched_is_a_warning_in_the_next_plan() {
+    let (domino, stack) = start(Behaviour::PLAIN);
+    let broken = model(&[("source", &source(BREAKS_THE_BUILD)), ("wait", "false")]);
+    stack.apply_only(&broken);
+    for _ in 0..3 {
+        domino.deployment().model(&id(&stack, MODEL)).versions[0].advance();
+    }
+    stack.plan(&broken).assert_empty().assert_warning("version 1 is Failed");
 }

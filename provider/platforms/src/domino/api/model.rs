@@ -202,7 +202,12 @@ impl Domino {
 
     pub async fn start(&self, id: &str, version_id: &str, cx: &Context) -> Result<(), Error> {
         let request = self.client.post(["v4", "models", id, version_id, "startModelDeployment"]);
-        request.send::<Ignored>(cx).await.map(drop)
+        // `Running` proves nothing: it may be left over from before a stop.
+        let started = || async {
+            let deployment = self.version(id, version_id, cx).await?.deployment;
+            Ok(deployment.filter(|it| it.status == "Starting").map(|_| Ignored::default()))
+        };
+        request.create(cx, OnRepeat::Refused, started).await.map(drop)
     }
 
     /// Where clients send their requests.

@@ -79,13 +79,18 @@ impl Domino {
         }
     }
 
-    /// Whether the list has it. One list serves all projects, but only a fresh one can say no.
+    /// Whether the list has it now.
     pub async fn lists_project(&self, id: &str, cx: &Context) -> Result<bool> {
+        Ok(self.projects(cx).await?.iter().any(|project| project.id == id))
+    }
+
+    /// The same for a refresh, in which one list serves all projects. Only a fresh one can say no.
+    pub async fn lately_listed_project(&self, id: &str, cx: &Context) -> Result<bool> {
         let ids = || async {
             self.projects(cx).await.map(|all| all.into_iter().map(|project| project.id).collect())
         };
         Ok(self.listed_projects.get_or_try_init(ids).await?.contains(id)
-            || ids().await?.contains(id))
+            || self.lists_project(id, cx).await?)
     }
 
     pub async fn create_project(
@@ -139,19 +144,25 @@ impl Domino {
         cx: &Context,
     ) -> Result<()> {
         let request = self.client.post(path("v1", &[id, "collaborators"]));
-        request.json(&json!({ "id": user_id, "role": role })).send::<Ignored>(cx).await?;
+        let request = request.json(&json!({ "id": user_id, "role": role }));
+        request.create(cx, OnRepeat::Refused, || self.membership(id, user_id, cx)).await?;
         Ok(())
     }
 
     pub async fn remove_collaborator(&self, id: &str, user_id: &str, cx: &Context) -> Result<()> {
-        self.client.delete(path("v1", &[id, "collaborators", user_id])).find::<Ignored>(cx).await?;
-        Ok(())
+        let request = self.client.delete(path("v1", &[id, "collaborators", user_id]));
+        Ok(request.remove(cx, || self.membership(id, user_id, cx)).await?)
+    }
+
+    async fn membership(&self, id: &str, user_id: &str, cx: &Context) -> Result<Option<Ignored>> {
+        let collaborators = self.project(id, cx).await?.into_iter().flat_map(|it| it.collaborators);
+        Ok(collaborators.into_iter().any(|it| it.id == user_id).then(Ignored::default))
     }
 
     pub async fn archive_project(&self, id: &str, cx: &Context) -> Result<()> {
-        let reply: Option<Value> = self.client.delete(path("beta", &[id])).find(cx).await?;
-        if reply.is_some_and(|reply| reply["success"] == false) {
-            let detail = "Domino answered that it did not archive it, and gave no reason.";
+        let reply: Value = self.client.delete(path("beta", &[id])).send(cx).await?;
+        if reply["success"] != true {
+            let detail = "Domino did not say that it had archived it, and gave no reason.";
             return Err(Problem::new("The project was not archived", detail));
         }
         Ok(())

@@ -4,7 +4,7 @@ use gpufleet_plugin::{Context, Result, Secret};
 use serde::{Deserialize, Serialize};
 
 use super::Domino;
-use crate::http::{Ignored, OnRepeat};
+use crate::http::OnRepeat;
 
 const SETTINGS: [&str; 3] = ["v4", "admin", "centralConfigSettings"];
 
@@ -83,8 +83,9 @@ impl Domino {
         Ok(request.json(setting).hiding(secret).send(cx).await?)
     }
 
-    pub async fn delete_record(&self, id: &str, cx: &Context) -> Result<()> {
-        self.client.delete(SETTINGS.into_iter().chain([id])).find::<Ignored>(cx).await?;
-        Ok(())
+    pub async fn delete_record(&self, record: &Record, cx: &Context) -> Result<()> {
+        let Record { id, setting } = record;
+        let find = || async { Ok(self.record(id, setting, cx).await?.filter(|it| it.id == *id)) };
+        Ok(self.client.delete(SETTINGS.into_iter().chain([id.as_str()])).remove(cx, find).await?)
     }
 }

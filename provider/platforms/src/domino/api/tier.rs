@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, de};
 use serde_json::{Number, Value};
 
 use super::Domino;
-use crate::http::{Error, Ignored, OnRepeat};
+use crate::http::{Error, OnRepeat};
 use crate::json::{merge, without_nulls};
 
 const TIERS: [&str; 4] = ["api", "hardwaretiers", "v1", "hardwaretiers"];
@@ -178,7 +178,10 @@ impl Domino {
     }
 
     pub async fn archive_tier(&self, id: &str, cx: &Context) -> Result<(), Error> {
-        self.client.delete(TIERS.into_iter().chain([id])).send::<Ignored>(cx).await.map(drop)
+        self.client
+            .delete(TIERS.into_iter().chain([id]))
+            .remove(cx, || self.active_tier(id, cx))
+            .await
     }
 
     /// The pools that have a node now.

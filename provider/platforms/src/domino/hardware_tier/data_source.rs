@@ -13,9 +13,15 @@ pub struct HardwareTiers {
     #[attribute(flatten)]
     query: Query,
     /// The tiers that match, by id. Archived ones are left out.
-    tiers: BTreeMap<String, HardwareTier>,
+    tiers: BTreeMap<String, Entry>,
     /// The ids that archived tiers hold, whatever the filters.
     archived_ids: Vec<String>,
+}
+
+#[derive(Clone, Attributes)]
+struct Entry {
+    #[attribute(flatten, without = HardwareTier::DEPLOYMENT_URL)]
+    tier: HardwareTier,
 }
 
 #[derive(Clone, Attributes)]
@@ -44,7 +50,7 @@ impl DataSource for HardwareTiers {
         let (archived, active): (Vec<_>, Vec<_>) = all.partition(|tier| tier.flags.is_archived);
         let matching =
             active.into_iter().map(HardwareTier::in_full).filter(|tier| query.matches(tier));
-        let tiers = matching.map(|tier| (tier.id.clone(), tier)).collect();
+        let tiers = matching.map(|tier| (tier.id.clone(), Entry { tier })).collect();
         let mut archived_ids: Vec<_> = archived.into_iter().map(|tier| tier.id).collect();
         archived_ids.sort();
         Ok(Self { query, tiers, archived_ids })

@@ -93,6 +93,9 @@ pub struct HardwareTier {
     /// The data plane that it runs in. Left out, Domino chooses, and the choice is left alone.
     #[attribute(non_empty)]
     data_plane_id: Option<String>,
+    /// The address of the Domino that it is in. A plan fails if the provider is pointed at another.
+    #[attribute(computed, stable)]
+    deployment_url: String,
 }
 
 impl Resource for HardwareTier {
@@ -109,7 +112,8 @@ impl Resource for HardwareTier {
         Ok(())
     }
 
-    async fn create(self, domino: &Domino, cx: &Context) -> Result<Self> {
+    async fn create(mut self, domino: &Domino, cx: &Context) -> Result<Self> {
+        self.deployment_url = domino.url();
         let made = match domino.tier(&self.id, cx).await? {
             None => domino.create_tier(&self.id, self.to_api(), cx).await?,
             Some(archived) if archived.fields.flags.is_archived => {
@@ -129,11 +133,14 @@ impl Resource for HardwareTier {
         Ok(state)
     }
 
-    async fn read(self, domino: &Domino, cx: &Context) -> Result<Option<Self>> {
+    async fn read(mut self, domino: &Domino, cx: &Context) -> Result<Option<Self>> {
+        domino.check_home(&self.deployment_url)?;
+        self.deployment_url = domino.url();
         Ok(domino.active_tier(&self.id, cx).await?.map(|live| self.with(live.fields)))
     }
 
     async fn update(self, _: Self, domino: &Domino, cx: &Context) -> Result<Self> {
+        domino.check_home(&self.deployment_url)?;
         let live = domino.active_tier(&self.id, cx).await?;
         let live = live.ok_or_else(|| gone("hardware tier", &self.id))?;
         let changes = self.changes_to(&live.fields);
@@ -143,19 +150,19 @@ impl Resource for HardwareTier {
     }
 
     async fn delete(self, domino: &Domino, cx: &Context) -> Result<()> {
-        let Err(refusal) = domino.archive_tier(&self.id, cx).await else { return Ok(()) };
-        // How Domino answers for a tier that is archived already is not known, so look.
-        if domino.active_tier(&self.id, cx).await.is_ok_and(|live| live.is_none()) {
-            return Ok(());
-        }
+        domino.check_home(&self.deployment_url)?;
         let advice = "If it is a default or in use, move those to another tier first. To only \
             hide it, set `visible = false`.";
-        Err(refusal.note(advice).into())
+        let archived = domino.archive_tier(&self.id, cx).await;
+        Ok(archived.map_err(|error| match error.status() {
+            Some(400 | 409 | 422 | 500) => error.note(advice),
+            _ => error,
+        })?)
     }
 
     async fn import(id: &str, domino: &Domino, cx: &Context) -> Result<Self> {
         if let Some(live) = domino.active_tier(id, cx).await? {
-            return Ok(Self::imported(live.fields));
+            return Ok(Self::imported(live.fields, domino));
         }
         let ids: Vec<_> = domino.active_tiers(cx).await?.into_iter().map(|tier| tier.id).collect();
         Err(no_such("hardware tier", id, &ids))
@@ -164,6 +171,11 @@ impl Resource for HardwareTier {
 
 impl Listed for HardwareTier {
     async fn list(domino: &Domino, cx: &Context) -> Result<Vec<Self>> {
-        Ok(domino.active_tiers(cx).await?.into_iter().map(Self::imported).collect())
+        Ok(domino
+            .active_tiers(cx)
+            .await?
+            .into_iter()
+            .map(|live| Self::imported(live, domino))
+            .collect())
     }
 }

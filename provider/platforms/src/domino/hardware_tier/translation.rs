@@ -7,6 +7,7 @@ use gpufleet_rules::Quantity;
 use serde_json::{Value, json};
 
 use super::{Amount, HardwareTier};
+use crate::domino::Domino;
 use crate::domino::api::{Information, TierFields};
 use crate::json::merge;
 
@@ -90,16 +91,18 @@ impl HardwareTier {
             // With no GPUs the name has no effect, so whatever was written stands.
             gpu_resource: live.gpu_resource.or(self.gpu_resource),
             data_plane_id: self.data_plane_id.and(live.data_plane_id),
+            deployment_url: self.deployment_url,
             ..live
         }
     }
 
     /// A tier that state does not know, written as briefly as it can be.
-    pub(super) fn imported(live: TierFields) -> Self {
+    pub(super) fn imported(live: TierFields, domino: &Domino) -> Self {
         let brief = Self {
             cores_limit: None,
             memory_limit: None,
             data_plane_id: None,
+            deployment_url: domino.url(),
             ..Self::in_full(live.clone())
         };
         brief.with(live)
@@ -134,6 +137,7 @@ impl HardwareTier {
             additional_limits: pod.additional_limits,
             capabilities: pod.capabilities,
             data_plane_id: live.data_plane_id,
+            deployment_url: String::new(),
         }
     }
 }

@@ -16,6 +16,13 @@ pub async fn plan(plan: &mut Plan<ModelApi>, cx: &Context) {
             cx.warn(Problem::new("The Model API is stopped", "Apply will start it."));
         } else if !status.has_failed() {
             plan_restart(plan, status.restart_pending, cx);
+        } else if !plan.is_change() {
+            let detail = format!(
+                "It is as configured, but version {} is Failed. Its logs are on the Model API's \
+                 page in Domino. Publish other code, or apply with `-replace`.",
+                status.version
+            );
+            plan.advise(Problem::new("The Model API does not run", detail));
         }
     }
 
@@ -48,7 +55,7 @@ fn replaces(plan: &mut Plan<ModelApi>, cx: &Context) -> bool {
     if !plan.changes(plain) && !plan.changes(version) {
         return is_forced;
     }
-    if cx.private::<Private>().unwrap_or_default().variables_are_unread && !is_forced {
+    if Private::of(cx).variables_are_unread && !is_forced {
         let detail = "Domino does not show an imported Model API's variables, so these are taken to be the ones that it has. \
                       If they are not, apply with `-replace`.";
         cx.warn(Problem::new("The variables are recorded, not sent", detail));

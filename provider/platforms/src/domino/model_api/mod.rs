@@ -75,6 +75,9 @@ pub struct ModelApi {
     /// The Model API's id.
     #[attribute(computed, stable)]
     id: String,
+    /// The address of the Domino that it is in. A plan fails if the provider is pointed at another.
+    #[attribute(computed, stable)]
+    deployment_url: String,
     /// Where clients send requests. They need an access token, which only Domino's UI shows.
     #[attribute(computed, stable)]
     url: String,
@@ -87,6 +90,22 @@ pub struct ModelApi {
 struct Private {
     /// Set by an import, which cannot read them, until the configuration says what they are.
     variables_are_unread: bool,
+    /// A version that an apply published, and was stopped or timed out while waiting for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    awaited: Option<Awaited>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Awaited {
+    version_id: String,
+    /// Domino does not say which environment a version has.
+    environment_id: String,
+}
+
+impl Private {
+    fn of(cx: &Context) -> Self {
+        cx.private().unwrap_or_default()
+    }
 }
 
 impl ModelApi {
@@ -132,6 +151,7 @@ impl ModelApi {
         let seed = Self {
             hardware_tier_id: model.hardware_tier_id.clone(),
             resource_quota_id: model.resource_quota_id.clone(),
+            deployment_url: domino.url(),
             url: domino.model_url(&model)?,
             ..Self::blank()?
         };
@@ -163,28 +183,33 @@ impl Resource for ModelApi {
         Duration::from_mins(30)
     }
 
-    async fn create(self, domino: &Domino, cx: &Context) -> Result<Self> {
+    async fn create(mut self, domino: &Domino, cx: &Context) -> Result<Self> {
+        self.deployment_url = domino.url();
         writes::create(self, domino, cx).await
     }
 
-    async fn read(self, domino: &Domino, cx: &Context) -> Result<Option<Self>> {
+    async fn read(mut self, domino: &Domino, cx: &Context) -> Result<Option<Self>> {
+        domino.check_home(&self.deployment_url)?;
+        self.deployment_url = domino.url();
         let Some(model) = domino.model(&self.id, cx).await? else { return Ok(None) };
         let (version, status) = self.current(&model, domino, cx).await?;
         Ok(Some(Self { url: domino.model_url(&model)?, ..self.with(&model, &version, status) }))
     }
 
     async fn update(self, prior: Self, domino: &Domino, cx: &Context) -> Result<Self> {
+        domino.check_home(&self.deployment_url)?;
         writes::update(self, prior, domino, cx).await
     }
 
     async fn delete(self, domino: &Domino, cx: &Context) -> Result<()> {
+        domino.check_home(&self.deployment_url)?;
         rollout::stop_and_archive(&self.id, domino, cx).await
     }
 
     async fn import(id: &str, domino: &Domino, cx: &Context) -> Result<Self> {
         check_id(id).map_err(|reason| Problem::new("Invalid import id", reason))?;
         let model = domino.model(id, cx).await?.ok_or_else(|| no_such_id("Model API", id))?;
-        cx.set_private(&Private { variables_are_unread: true })?;
+        cx.set_private(&Private { variables_are_unread: true, awaited: None })?;
         Self::imported(model, domino, cx).await
     }
 }

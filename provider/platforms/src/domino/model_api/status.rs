@@ -119,3 +119,8 @@ fn is_stopped(phase: &str) -> bool {
 pub fn is_deployed(version: &Version) -> bool {
     version.deployment.as_ref().is_some_and(|it| !is_stopped(&it.status) && it.status != FAILED)
 }
+
+/// Whether a version runs, or is on its way to.
+pub fn is_promising(version: &Version) -> bool {
+    is_deployed(version) && version.deployment.as_ref().is_some_and(|it| it.status != "Stalled")
+}

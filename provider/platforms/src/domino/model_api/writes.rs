@@ -4,8 +4,8 @@ use gpufleet_plugin::{Context, Problem, Resource, Result};
 use serde_json::json;
 
 use super::rollout::Rollout;
-use super::status::Status;
-use super::{ModelApi, Private, checks};
+use super::status::{Status, is_promising};
+use super::{Awaited, ModelApi, Private, checks};
 use crate::domino::Domino;
 use crate::domino::api::{Model, Version};
 use crate::http::OnRepeat;
@@ -74,7 +74,7 @@ pub async fn update(
     let model = domino.model(&prior.id, cx).await?.ok_or_else(|| gone("Model API", &prior.name))?;
     let (version, status) = prior.current(&model, domino, cx).await?;
     if !wanted.environment_variables.is_empty() || !wanted.environment_variables_wo.is_empty() {
-        cx.set_private(&Private::default())?;
+        cx.set_private(&Private { variables_are_unread: false, ..Private::of(cx) })?;
     }
 
     let mut change = Change { domino, cx, state: wanted.clone(), model, version, status };
@@ -162,10 +162,26 @@ impl Change<'_> {
     /// State keeps the old version and environment until the new version has taken over, so that a failure
     /// leaves the change in the next plan.
     async fn publish(&mut self, wanted: &ModelApi) -> Result<()> {
-        let request = wanted.code.to_api(&wanted.environment_id);
-        self.version = self.domino.publish(&self.model.id, &request, self.cx).await?;
+        self.version = match self.left_waiting(wanted).await? {
+            Some(version) => version,
+            None => {
+                let request = wanted.code.to_api(&wanted.environment_id);
+                self.domino.publish(&self.model.id, &request, self.cx).await?
+            }
+        };
         self.status = Status::starting(&self.model, &self.version, self.status.restart_pending);
-        self.settle().await?;
+        let cx = self.cx;
+        let note = |awaited| cx.set_private(&Private { awaited, ..Private::of(cx) });
+        note(Some(Awaited {
+            version_id: self.version.id.clone(),
+            environment_id: wanted.environment_id.clone(),
+        }))?;
+        let outcome = self.settle().await;
+        // After the version's own failure the next apply must build again, since the head may have moved.
+        if cx.interruptible(async {}).await.is_ok() {
+            note(None)?;
+        }
+        outcome?;
         self.checkpoint();
         if self.model.environment_id != wanted.environment_id {
             self.model.environment_id.clone_from(&wanted.environment_id);
@@ -181,6 +197,17 @@ impl Change<'_> {
             self.cx.warn(Problem::new("The new version is not promoted", detail));
         }
         Ok(())
+    }
+
+    /// The version of this code that an earlier apply did not see to its end.
+    async fn left_waiting(&self, wanted: &ModelApi) -> Result<Option<Version>> {
+        let awaited = Private::of(self.cx).awaited;
+        let Some(awaited) = awaited.filter(|it| it.environment_id == wanted.environment_id) else {
+            return Ok(None);
+        };
+        let newest = self.domino.versions(&self.model.id, self.cx).await?.pop();
+        Ok(newest
+            .filter(|it| it.id == awaited.version_id && wanted.code.is_in(it) && is_promising(it)))
     }
 
     async fn start(&mut self) -> Result<()> {

@@ -47,6 +47,9 @@ pub struct Project {
     /// The project's id.
     #[attribute(computed, stable)]
     id: String,
+    /// The address of the Domino that it is in. A plan fails if the provider is pointed at another.
+    #[attribute(computed, stable)]
+    deployment_url: String,
     /// Who owns it.
     #[attribute(computed, stable)]
     owner: Owner,
@@ -105,9 +108,9 @@ impl Project {
         })
     }
 
-    fn imported(live: api::Project) -> Result<Self> {
+    fn imported(live: api::Project, domino: &Domino) -> Result<Self> {
         let collaborators = roles(&live).filter(|(id, _)| *id != live.owner_id).collect();
-        Self { collaborators, ..Self::blank()? }.with(live)
+        Self { collaborators, deployment_url: domino.url(), ..Self::blank()? }.with(live)
     }
 
     /// The defaults that name something which does not exist.
@@ -164,7 +167,8 @@ impl Resource for Project {
         Ok(())
     }
 
-    async fn create(self, domino: &Domino, cx: &Context) -> Result<Self> {
+    async fn create(mut self, domino: &Domino, cx: &Context) -> Result<Self> {
+        self.deployment_url = domino.url();
         Problem::all(Self::missing_defaults(self.defaults(), domino, cx).await)?;
         let owner_id = match &self.owner_id {
             Some(id) => id.clone(),
@@ -218,11 +222,13 @@ impl Resource for Project {
         Ok(Some(Self {
             default_hardware_tier_id: defaults.default_hardware_tier_id,
             default_environment_id: defaults.default_environment_id,
+            deployment_url: domino.url(),
             ..self.with(live)?
         }))
     }
 
     async fn update(self, prior: Self, domino: &Domino, cx: &Context) -> Result<Self> {
+        domino.check_home(&prior.deployment_url)?;
         if self.defaults() != prior.defaults() {
             Problem::all(Self::missing_defaults(self.defaults(), domino, cx).await)?;
         }
@@ -245,7 +251,7 @@ impl Resource for Project {
             );
             return Err(Problem::new("Archiving a project is final", detail));
         }
-        domino.archive_project(&self.id, cx).await
+        self.archive(domino, cx).await
     }
 
     async fn import(id: &str, domino: &Domino, cx: &Context) -> Result<Self> {
@@ -261,7 +267,7 @@ impl Resource for Project {
                 .find(|project| path(project) == id)
                 .ok_or_else(|| no_such("project", id, &paths))?
         };
-        let project = Self::imported(live)?;
+        let project = Self::imported(live, domino)?;
         project.note_listing(domino, cx).await?;
         Ok(project)
     }
@@ -269,6 +275,6 @@ impl Resource for Project {
 
 impl Listed for Project {
     async fn list(domino: &Domino, cx: &Context) -> Result<Vec<Self>> {
-        domino.projects(cx).await?.into_iter().map(Self::imported).collect()
+        domino.projects(cx).await?.into_iter().map(|live| Self::imported(live, domino)).collect()
     }
 }

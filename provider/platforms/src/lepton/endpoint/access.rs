@@ -48,16 +48,20 @@ pub struct Sent {
 
 /// The messages leave the value out, since it is a secret.
 fn check_token(token: &str) -> Result<(), String> {
+    let token = token.trim();
     if token == MASK {
         Err("This is the mask that Lepton's CLI prints in place of a token. Give the token itself."
             .to_owned())
     } else if token.is_empty() || token.contains(|c: char| c.is_whitespace() || c.is_control()) {
-        Err("A token cannot be empty, or hold a space or a line break. `trimspace` removes one \
-            that `file` left."
-            .to_owned())
+        Err("A token cannot be empty, or have a space or a line break inside it.".to_owned())
     } else {
         Ok(())
     }
+}
+
+/// As they are sent: without the line break that `file` leaves at the end.
+fn trimmed(tokens: &[Secret]) -> BTreeSet<&str> {
+    tokens.iter().map(|token| token.expose().trim()).collect()
 }
 
 /// The tokens of a reply that are given by value. One whose value is withheld is `None`.
@@ -123,18 +127,11 @@ impl Access {
     }
 
     fn values(&self) -> impl Iterator<Item = &str> {
-        self.api_tokens.iter().chain(&self.api_tokens_wo).map(Secret::expose)
+        trimmed(&self.api_tokens).into_iter().chain(trimmed(&self.api_tokens_wo))
     }
 
     pub fn sent(&self) -> Sent {
-        Sent {
-            write_only_tokens: self
-                .api_tokens_wo
-                .iter()
-                .map(Secret::expose)
-                .collect::<BTreeSet<_>>()
-                .len(),
-        }
+        Sent { write_only_tokens: trimmed(&self.api_tokens_wo).len() }
     }
 
     pub fn hidden_in<'a>(&self, request: Request<'a>) -> Request<'a> {
@@ -168,11 +165,7 @@ impl Access {
         if self.is_silent() {
             return Err(Self::missing());
         }
-        let values = self
-            .values()
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(|value| json!({ "value": value }));
+        let values = self.values().map(|value| json!({ "value": value }));
         let names = self
             .api_token_names
             .iter()
@@ -184,7 +177,7 @@ impl Access {
     pub fn refreshed(&self, live: &Document, sent: Option<Sent>) -> Self {
         let names = live.get::<Vec<Value>>(TOKENS);
         let values = token_values(live);
-        let ours: BTreeSet<_> = self.api_tokens.iter().map(Secret::expose).collect();
+        let ours = trimmed(&self.api_tokens);
         let is_as_sent = sent.is_none_or(|sent| match sent.write_only_tokens {
             0 => {
                 values.len() == ours.len()

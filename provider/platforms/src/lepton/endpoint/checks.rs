@@ -73,6 +73,16 @@ pub async fn at_apply(
     Ok(Spec { node_groups: ids, ..spec.clone() })
 }
 
+/// Lepton stops an endpoint by scaling every component to zero, and nothing here could bring the others back.
+pub fn cannot_stop() -> Problem {
+    Problem::new(
+        "The endpoint has other components",
+        "`replicas` is that of the front component, so the others would keep running and keep \
+         their GPUs. Stop the endpoint in Lepton's console, and apply again.",
+    )
+    .at(Spec::REPLICAS)
+}
+
 /// Lepton would drop these without a word.
 fn unsupported(config: &Draft<Endpoint>, family: Family) -> Vec<Problem> {
     let lacking = match family {

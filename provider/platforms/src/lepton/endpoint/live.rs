@@ -1,10 +1,6 @@
-//! An endpoint as Lepton has it, and Lepton's reasons for its state.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! An endpoint as Lepton has it.
 
 use gpufleet_plugin::{Context, Problem, Result};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::access::token_values;
@@ -12,7 +8,6 @@ use super::document::{Document, entry};
 use super::family::{self as at, FRONT, Family};
 use crate::json::{first_given, merge};
 use crate::lepton::Lepton;
-use crate::lepton::terms::Status;
 
 pub struct Live {
     pub name: String,
@@ -21,23 +16,12 @@ pub struct Live {
     front: Option<usize>,
 }
 
-#[derive(Deserialize)]
-struct Issue {
-    reason: String,
-    message: String,
+fn name_of(json: &Value) -> Option<String> {
+    first_given(["name", "id"].map(|key| json["metadata"][key].as_str().unwrap_or_default()))
 }
 
-#[derive(Deserialize)]
-struct Exit {
-    finished_at: i64,
-    exit_code: i64,
-    reason: String,
-}
-
-#[derive(Deserialize)]
-struct Event {
-    r#type: String,
-    reason: String,
+async fn listed(family: Family, lepton: &Lepton, cx: &Context) -> Result<Vec<Value>> {
+    Ok(lepton.client.get([family.as_str()]).send::<Option<_>>(cx).await?.unwrap_or_default())
 }
 
 impl Live {
@@ -48,8 +32,7 @@ impl Live {
                 format!("An endpoint in its reply has {what}."),
             )
         };
-        let text = |key: &str| json["metadata"][key].as_str().unwrap_or_default();
-        let name = first_given([text("name"), text("id")]).ok_or_else(|| unreadable("no name"))?;
+        let name = name_of(&json).ok_or_else(|| unreadable("no name"))?;
         let mut front = None;
         if family == Family::Endpoints {
             // A write replaces all components, so one that is based on a doubtful reply could destroy some.
@@ -69,13 +52,18 @@ impl Live {
         Ok(Self { name, document: Document { family, json }, front })
     }
 
+    /// A gateway's 404 can look like Lepton's, so the list has the last word.
     pub async fn find(
         name: &str,
         family: Family,
         lepton: &Lepton,
         cx: &Context,
     ) -> Result<Option<Self>> {
-        let found = lepton.client.get([family.as_str(), name]).find(cx).await?;
+        let is_it = |json: &Value| name_of(json).as_deref() == Some(name);
+        let found = match lepton.client.get([family.as_str(), name]).find(cx).await? {
+            None => listed(family, lepton, cx).await?.into_iter().find(is_it),
+            found => found,
+        };
         let live = found.map(|json| Self::new(family, json)).transpose()?;
         live.iter()
             .flat_map(|live| token_values(&live.document))
@@ -108,12 +96,8 @@ impl Live {
 
     pub async fn list(lepton: &Lepton, cx: &Context) -> Result<Vec<Self>> {
         let family = lepton.family(cx).await?;
-        let listed: Option<Vec<Value>> = lepton.client.get([family.as_str()]).send(cx).await?;
-        let mut all = listed
-            .into_iter()
-            .flatten()
-            .map(|json| Self::new(family, json))
-            .collect::<Result<Vec<_>>>()?;
+        let all = listed(family, lepton, cx).await?.into_iter().map(|json| Self::new(family, json));
+        let mut all = all.collect::<Result<Vec<_>>>()?;
         all.retain(|live| !live.is_pod() && !live.is_deleting());
         Ok(all)
     }
@@ -132,6 +116,12 @@ impl Live {
             *entry(entry(&mut changes.json, "spec"), "components") = components;
         }
         changes.json
+    }
+
+    pub fn runs_other_components(&self) -> bool {
+        let components = self.document.json["spec"]["components"].as_array().into_iter().flatten();
+        let mut others = components.enumerate().filter(|(index, _)| Some(*index) != self.front);
+        others.any(|(_, component)| component["min_replicas"].as_u64().is_some_and(|min| min > 0))
     }
 
     /// The older family keeps dev pods among its endpoints.
@@ -166,53 +156,5 @@ impl Live {
             (Some(now), Some(then)) => now != then || differs(at::MIN_REPLICAS),
             _ => self.document.json["spec"] != before.document.json["spec"],
         }
-    }
-
-    pub async fn status(&self, lepton: &Lepton, cx: &Context) -> Status {
-        let phase = self.phase();
-        let reasons = match (phase.as_str(), self.family()) {
-            ("Ready" | "Stopped", _) => BTreeSet::new(),
-            (_, Family::Deployments) => self.replica_issues(lepton, cx).await,
-            (_, Family::Endpoints) => self.warning_events(lepton, cx).await,
-        };
-        let reason = first_given([&Vec::from_iter(reasons).join("; ")]);
-        Status { ready: phase == "Ready", phase, reason }
-    }
-
-    async fn replica_issues(&self, lepton: &Lepton, cx: &Context) -> BTreeSet<String> {
-        let issues: BTreeMap<String, Vec<Issue>> = self.detail("readiness", lepton, cx).await;
-        let exits: BTreeMap<String, Vec<Exit>> = self.detail("termination", lepton, cx).await;
-        let issues = issues.into_values().flatten().filter(|issue| issue.reason != "Ready");
-        let last_exit = exits.into_values().flatten().max_by_key(|exit| exit.finished_at);
-        let last_exit = last_exit
-            .map(|exit| format!("last exit: {} with code {}", exit.reason, exit.exit_code));
-        issues
-            .map(|issue| format!("{}: {}", issue.reason, issue.message))
-            .chain(last_exit)
-            .collect()
-    }
-
-    async fn warning_events(&self, lepton: &Lepton, cx: &Context) -> BTreeSet<String> {
-        let events: Vec<Event> = self.detail("events", lepton, cx).await;
-        events
-            .into_iter()
-            .filter(|event| event.r#type == "Warning")
-            .map(|event| event.reason)
-            .collect()
-    }
-
-    /// Not being told why is no reason to fail.
-    async fn detail<T: Default + DeserializeOwned>(
-        &self,
-        what: &str,
-        lepton: &Lepton,
-        cx: &Context,
-    ) -> T {
-        lepton
-            .client
-            .get([self.family().as_str(), &self.name, what])
-            .send(cx)
-            .await
-            .unwrap_or_default()
     }
 }

@@ -6,6 +6,7 @@ mod document;
 mod family;
 mod live;
 mod parts;
+mod reasons;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -48,6 +49,9 @@ pub struct Endpoint {
     /// The same as `name`.
     #[attribute(computed, stable)]
     id: String,
+    /// The workspace that it is in. A plan fails if the provider is pointed at another.
+    #[attribute(computed, stable)]
+    workspace_id: String,
     /// The address at which it serves, once it has one.
     #[attribute(computed, stable)]
     url: Option<String>,
@@ -70,6 +74,7 @@ impl Endpoint {
             access: self.access.refreshed(&live.document, cx.private()),
             wait: self.wait,
             id: live.name.clone(),
+            workspace_id: lepton.workspace_id(),
             url: live.url(),
             api_family: Some(live.family()),
             status: live.status(lepton, cx).await,
@@ -85,6 +90,7 @@ impl Endpoint {
             access: Access::default(),
             wait: true,
             id: String::new(),
+            workspace_id: String::new(),
             url: None,
             api_family: None,
             status: Status::default(),
@@ -93,6 +99,7 @@ impl Endpoint {
     }
 
     async fn find(&self, lepton: &Lepton, cx: &Context) -> Result<Option<Live>> {
+        lepton.check_home(&self.workspace_id)?;
         Live::find_anywhere(&self.name, self.api_family, lepton, cx).await
     }
 
@@ -174,7 +181,12 @@ impl Resource for Endpoint {
         let body = document.into_create(&self.name);
         cx.wait("the name to be free", || self.try_create(family, &body, lepton, cx)).await?;
 
-        let state = Self { id: self.name.clone(), api_family: Some(family), ..self };
+        let state = Self {
+            id: self.name.clone(),
+            workspace_id: lepton.workspace_id(),
+            api_family: Some(family),
+            ..self
+        };
         cx.set_private(&state.access.sent())?;
         cx.checkpoint(&state);
         state.settle(None, lepton, cx).await
@@ -200,6 +212,12 @@ impl Resource for Endpoint {
         let family = live.family();
         let desired = checks::at_apply(&self, Some(&prior), family, lepton, cx).await?;
         let current = Spec::read(&live.document).declared_in(&[&prior.spec, &self.spec]);
+        if desired.replicas == Some(0)
+            && current.replicas != Some(0)
+            && live.runs_other_components()
+        {
+            return Err(checks::cannot_stop());
+        }
         let mut changes = desired.changes_from(&current, &live.document);
         let sends_access = self.access.has_to_be_sent(&prior.access, &live.document);
         if sends_access {
@@ -227,11 +245,17 @@ impl Resource for Endpoint {
         let Some(live) = self.find(lepton, cx).await?.filter(|live| !live.is_pod()) else {
             return Ok(());
         };
+        let find = || Live::find(&self.name, live.family(), lepton, cx);
         if !live.is_deleting() {
-            lepton.client.delete([live.family().as_str(), &self.name]).find::<Ignored>(cx).await?;
+            let undeleted = || async { Ok(find().await?.filter(|left| !left.is_deleting())) };
+            lepton
+                .client
+                .delete([live.family().as_str(), &self.name])
+                .remove(cx, undeleted)
+                .await?;
         }
         cx.wait(&format!("the endpoint {:?} to be deleted", self.name), || async {
-            Ok(match Live::find(&self.name, live.family(), lepton, cx).await? {
+            Ok(match find().await? {
                 Some(left) => Progress::Waiting(format!("it is {}.", left.phase())),
                 None => Progress::Done(()),
             })
