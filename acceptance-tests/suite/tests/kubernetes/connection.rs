@@ -9,7 +9,7 @@ use serde_json::json;
 const PROJECT: &str = "gpufleet_project.p";
 
 /// A project that is left in the sandbox, which is the quickest thing to apply.
-fn project() -> String {
+pub fn project() -> String {
     format!("resource \"gpufleet_project\" \"p\" {{\nname = {:?}\n}}\n", unique("reach"))
 }
 
@@ -17,7 +17,7 @@ fn provider(kubernetes: &str) -> String {
     format!("provider \"gpufleet\" {{\nkubernetes = {{\n{kubernetes}\n}}\n}}\n")
 }
 
-fn at(connection: &Connection, credentials: &str) -> String {
+pub fn at(connection: &Connection, credentials: &str) -> String {
     provider(&format!(
         "host = {:?}\ncluster_ca_certificate = {:?}\n{credentials}",
         connection.host, connection.ca
@@ -42,6 +42,12 @@ fn plugin_runs(stack: &Stack) -> usize {
     runs
 }
 
+/// In UTF-16, with CRLF after every line.
+fn as_powershell_saves(text: &str) -> Vec<u8> {
+    let text = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 #[test]
 fn every_way_to_connect_reaches_the_cluster() {
     let (sandbox, hcl) = (Sandbox::shared(), project());
@@ -49,11 +55,28 @@ fn every_way_to_connect_reaches_the_cluster() {
         (sandbox.connection(), Stack::new(Cli::Tofu, sandbox.provider_block("")));
     stack.apply(&hcl);
     let identity = sandbox.client_certificate("admin", "system:masters");
-    let token_file = stack.write("token", format!("{}\n", connection.token));
+    let token_file = stack.dir().join("token");
+    std::fs::write(&token_file, as_powershell_saves(&connection.token)).unwrap();
     let bare_host = connection.host.trim_start_matches("https://");
     let certified = json!({ "status": { "clientCertificateData": identity.certificate, "clientKeyData": identity.key } });
     stack.write("certified.json", certified.to_string());
+    let by_hand = format!(
+        "current-context: c
+contexts: [{{ name: c, context: {{ cluster: c, user: me }} }}]
+clusters: [{{ name: c, cluster: {{ server: {bare_host:?}, certificate-authority: ca.crt }} }}]
+users: [{{ name: me, user: {{ client-certificate: me.crt, client-key: ../kube/me.key }} }}]"
+    );
+    for (name, text) in [
+        ("config", &by_hand),
+        ("ca.crt", &connection.ca),
+        ("me.crt", &identity.certificate),
+        ("me.key", &identity.key),
+    ] {
+        std::fs::write(stack.write(&format!("kube/{name}"), ""), as_powershell_saves(text))
+            .unwrap();
+    }
     let ways = [
+        provider("config_path = \"kube/config\""),
         provider(&format!(
             "config_path = {:?}\nconfig_context = \"sandbox\"",
             sandbox.kubeconfig_path()
@@ -82,39 +105,6 @@ fn every_way_to_connect_reaches_the_cluster() {
     stack.plan_error(&hcl).assert_error("other.test");
     stack.set_provider(provider("in_cluster = true"));
     stack.plan_error(&hcl).assert_error("this is not a pod");
-}
-
-#[test]
-fn a_proxy_carries_every_request() {
-    let (sandbox, listener) = (Sandbox::shared(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let (address, server) =
-        (listener.local_addr().unwrap(), sandbox.connection().host.replace("https://", ""));
-    std::thread::spawn(move || {
-        listener.incoming().flatten().for_each(|client| tunnel(client, &server))
-    });
-    // Only the proxy knows this name.
-    let behind =
-        Connection { host: "https://cluster.invalid".to_owned(), ..sandbox.connection().clone() };
-    let settings = format!(
-        "token = {:?}\nproxy_url = \"http://{address}\"\ntls_server_name = \"localhost\"",
-        behind.token
-    );
-    Stack::new(Cli::Tofu, at(&behind, &settings)).apply(project());
-}
-
-/// Answers CONNECT with a tunnel to `server`.
-fn tunnel(mut client: std::net::TcpStream, server: &str) {
-    use std::io::{BufRead, BufReader, Write, copy};
-    let head =
-        BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    assert!(head.collect::<Vec<_>>()[0].starts_with("CONNECT cluster.invalid:443 "));
-    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-    let server = std::net::TcpStream::connect(server).unwrap();
-    for (mut from, mut to) in
-        [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)]
-    {
-        std::thread::spawn(move || copy(&mut from, &mut to));
-    }
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod function;
 mod node_group;
 mod ownership;
 mod project;
+mod proxies;
 mod quick_start;
 mod quota;
 

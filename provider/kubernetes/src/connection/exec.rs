@@ -9,6 +9,8 @@ use kube::config::ExecConfig;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::files;
+
 const DEADLINE: Duration = Duration::from_mins(1);
 
 /// How many of the last lines of a failed command's standard error are shown.
@@ -25,6 +27,13 @@ pub struct Credential {
 }
 
 impl Credential {
+    /// A plugin may print an empty string for the kind of credential that it does not give.
+    fn without_blanks(mut self) -> Self {
+        self.token.take_if(|token| token.expose().is_empty());
+        self.client_certificate_data.take_if(|certificate| certificate.is_empty());
+        self
+    }
+
     /// How long it has left, if it says.
     pub fn lifetime(&self) -> Option<Duration> {
         let expiry: Timestamp = self.expiration_timestamp.as_ref()?.parse().ok()?;
@@ -65,7 +74,10 @@ pub async fn run(exec: &ExecConfig) -> Result<Credential, String> {
                         .to_owned(),
                 )
             })?
-            .map_err(|error| failed(format!("could not be started: {error}")))?;
+            .map_err(|error| {
+                let hint = exec.install_hint.as_deref().unwrap_or_default();
+                failed(format!("could not be started: {error}\n{hint}").trim_end().to_owned())
+            })?;
 
     if !output.status.success() {
         let complaint = String::from_utf8_lossy(&output.stderr);
@@ -74,8 +86,10 @@ pub async fn run(exec: &ExecConfig) -> Result<Credential, String> {
         let last = lines.rchunks(LINES_SHOWN).next().unwrap_or_default().join("\n");
         return Err(failed(format!("failed ({}): {}", output.status, last.trim())));
     }
-    let credential = serde_json::from_slice::<Reply>(&output.stdout).ok().map(|reply| reply.status);
-    credential
+    let printed = files::decode(&output.stdout).ok();
+    let reply = printed.and_then(|text| serde_json::from_str::<Reply>(&text).ok());
+    reply
+        .map(|reply| reply.status.without_blanks())
         .filter(|credential| {
             credential.token.is_some() || credential.client_certificate_data.is_some()
         })

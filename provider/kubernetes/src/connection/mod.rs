@@ -1,7 +1,11 @@
 //! One connection to one cluster, with credentials that renew themselves.
 
+mod credentials;
+mod endpoint;
 mod exec;
+mod files;
 mod kubeconfig;
+mod route;
 mod settings;
 mod target;
 #[cfg(test)]
@@ -9,8 +13,6 @@ mod tests;
 
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use gpufleet_plugin::Result;
 use kube::{Client, Config};
 pub use settings::{Access, Settings};
@@ -24,6 +26,8 @@ const TOKEN_FILE_LIFETIME: Duration = Duration::from_mins(1);
 
 /// Credentials are renewed this long before they expire, or halfway there if that is later.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(30);
+
+const NOT_PEM: &str = "the command's certificate or key is not PEM.";
 
 pub struct Connection {
     config: Config,
@@ -44,7 +48,7 @@ pub struct Login {
 impl Connection {
     /// Reads the settings and files. Nothing is sent, and no command is run, until the first request.
     pub async fn new(access: &Access) -> Result<Self> {
-        let env = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+        let env = |name: &str| std::env::var(name).ok();
         let target::Target { config, origin } = target::resolve(access, &env).await?;
         let url = &config.cluster_url;
         // Built from its parts, since a URL can hold a password.
@@ -86,18 +90,19 @@ impl Connection {
             tracing::debug!("ran the credential command");
             lifetime =
                 credential.lifetime().map(|left| left.saturating_sub(RENEWAL_MARGIN).max(left / 2));
-            user.token = credential.token.map(|token| token.expose().trim().to_owned().into());
+            let token = credential.token.map(|token| credentials::token(token.expose()));
+            user.token =
+                token.transpose().map_err(|flaw| format!("the command's token {flaw}."))?;
             if let (Some(certificate), Some(key)) =
                 (credential.client_certificate_data, credential.client_key_data)
             {
-                user.client_certificate_data = Some(STANDARD.encode(certificate));
-                user.client_key_data = Some(STANDARD.encode(key.expose()).into());
+                let pem = |text| credentials::encoded_pem(text).ok_or(NOT_PEM);
+                user.client_certificate_data = Some(pem(&certificate)?);
+                user.client_key_data = Some(pem(key.expose())?.into());
             }
         } else if let Some(path) = user.token_file.take() {
-            let token = tokio::fs::read_to_string(&path).await;
-            let token =
-                token.map_err(|error| format!("the token file {path} cannot be read: {error}"))?;
-            user.token = Some(token.trim_start_matches('\u{feff}').trim().to_owned().into());
+            let token = credentials::token(&files::read("the token file", path.as_ref()).await?);
+            user.token = Some(token.map_err(|flaw| format!("the token file {path} {flaw}."))?);
             lifetime = Some(TOKEN_FILE_LIFETIME);
         }
         let client = Client::try_from(config)

@@ -1,20 +1,21 @@
 //! Turns the settings and the environment into one server and one set of credentials.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use gpufleet_plugin::{Problem, Result, Secret};
 use kube::Config;
-use kube::config::{
-    AuthInfo, Cluster, Context, ExecConfig, KubeConfigOptions, Kubeconfig, NamedAuthInfo,
-    NamedCluster, NamedContext,
-};
+use kube::config::{AuthInfo, Cluster, ExecConfig, KubeConfigOptions};
 
-use super::kubeconfig;
+use super::endpoint::{Endpoint, given};
 use super::settings::{Access, Exec};
+use super::{kubeconfig, route};
 
-/// Reads an environment variable, taking an empty one as unset.
+const UNUSABLE: &str = "Unusable Kubernetes settings";
+
+/// Where a pod's credentials are mounted.
+const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+/// Reads an environment variable.
 pub type Environment<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
 
 /// A server, and where in the settings it came from.
@@ -32,42 +33,43 @@ enum Source {
 
 /// The environment chooses the source only if the block does not, and only fills in that source's gaps.
 pub async fn resolve(access: &Access, env: Environment<'_>) -> Result<Target> {
+    // Variables from a file or a CI system often end in a line break.
+    let env = &|name: &str| given(env(name).map(|value| value.trim().to_owned()));
     let (source, setting) = match source_in_block(access, env) {
         Some(source) => source,
         None => source_in_environment(access, env)?,
     };
-    let mut origin = setting.to_owned();
-    let unusable = |reason: String| {
-        Problem::new("Unusable Kubernetes settings", format!("In {setting}: {reason}"))
-    };
-    let options = KubeConfigOptions {
-        context: access.config_context.clone().or_else(|| env("KUBE_CTX")),
-        cluster: access.config_context_cluster.clone().or_else(|| env("KUBE_CTX_CLUSTER")),
-        user: access.config_context_auth_info.clone().or_else(|| env("KUBE_CTX_AUTH_INFO")),
-    };
-    let mut config = match source {
-        Source::InCluster => Config::incluster()
-            .map_err(|error| unusable(format!("this is not a pod ({error}).")))?,
-        Source::Host(host) => {
-            let direct = for_host(&host, access, env).map_err(unusable)?;
-            kubeconfig::select(direct, &KubeConfigOptions::default()).await.map_err(unusable)?.0
-        }
-        Source::Raw(text) => {
-            let parsed = kubeconfig::parse(text.expose()).map_err(unusable)?;
-            let (config, context) = kubeconfig::select(parsed, &options).await.map_err(unusable)?;
-            origin += &format!(", context {context:?}");
-            config
-        }
-        Source::Files(paths) => {
-            let merged = kubeconfig::read(&paths).map_err(unusable)?;
-            let (config, context) = kubeconfig::select(merged, &options).await.map_err(unusable)?;
-            let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
-            origin += &format!(" ({}), context {context:?}", paths.join(", "));
-            config
-        }
-    };
+    let unusable = |reason: String| Problem::new(UNUSABLE, format!("In {setting}: {reason}"));
+    let (endpoint, detail) = source.endpoint(access, env).await.map_err(unusable)?;
+    let mut config = endpoint.load().await.map_err(unusable)?;
     adjust_route(&mut config, access, env)?;
-    Ok(Target { config, origin })
+    Ok(Target { config, origin: format!("{setting}{detail}") })
+}
+
+impl Source {
+    /// Also returns what an error adds to the setting's name.
+    async fn endpoint(
+        self,
+        access: &Access,
+        env: Environment<'_>,
+    ) -> Result<(Endpoint, String), String> {
+        let (kubeconfig, files) = match self {
+            Self::InCluster => return Ok((in_pod(SERVICE_ACCOUNT.as_ref(), env)?, String::new())),
+            Self::Host(host) => return Ok((for_host(host, access, env), String::new())),
+            Self::Raw(text) => (kubeconfig::parse(text.expose())?, String::new()),
+            Self::Files(paths) => {
+                let names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+                (kubeconfig::read(&paths).await?, format!(" ({})", names.join(", ")))
+            }
+        };
+        let options = KubeConfigOptions {
+            context: access.config_context.clone().or_else(|| env("KUBE_CTX")),
+            cluster: access.config_context_cluster.clone().or_else(|| env("KUBE_CTX_CLUSTER")),
+            user: access.config_context_auth_info.clone().or_else(|| env("KUBE_CTX_AUTH_INFO")),
+        };
+        let (endpoint, context) = kubeconfig::select(kubeconfig, &options)?;
+        Ok((endpoint, format!("{files}, context {context:?}")))
+    }
 }
 
 fn source_in_block(access: &Access, env: Environment<'_>) -> Option<(Source, &'static str)> {
@@ -138,8 +140,7 @@ fn expand_home(path: &str, env: Environment<'_>) -> PathBuf {
     }
 }
 
-/// Describes a host as a kubeconfig, so that both kinds of source are loaded by the same rules.
-fn for_host(host: &str, access: &Access, env: Environment<'_>) -> Result<Kubeconfig, String> {
+fn for_host(host: String, access: &Access, env: Environment<'_>) -> Endpoint {
     let credential = |name: &str| env(name).filter(|_| !has_credentials(access));
     let exposed =
         |secret: &Option<Secret>| secret.as_ref().map(|secret| secret.expose().to_owned());
@@ -148,54 +149,36 @@ fn for_host(host: &str, access: &Access, env: Environment<'_>) -> Result<Kubecon
         access.client_certificate.clone().or_else(|| credential("KUBE_CLIENT_CERT_DATA"));
     let key = exposed(&access.client_key)
         .or_else(|| certificate.as_ref().and(env("KUBE_CLIENT_KEY_DATA")));
-    if certificate.is_some() != key.is_some() {
-        return Err("`client_certificate` and `client_key` go together. Give both.".to_owned());
-    }
 
-    let host = host.trim();
-    let cluster = Cluster {
-        server: Some(if host.contains("://") {
-            host.to_owned()
-        } else {
-            format!("https://{host}")
-        }),
-        certificate_authority_data: encoded_pem("cluster_ca_certificate", ca)?,
-        ..Cluster::default()
-    };
+    let cluster =
+        Cluster { server: Some(host), certificate_authority_data: ca, ..Cluster::default() };
     let user = AuthInfo {
-        token: exposed(&access.token)
-            .or_else(|| credential("KUBE_TOKEN"))
-            .map(|token| token.trim().to_owned().into()),
+        token: exposed(&access.token).or_else(|| credential("KUBE_TOKEN")).map(Into::into),
         token_file: access
             .token_file
             .as_ref()
             .map(|path| expand_home(path, env).to_string_lossy().into_owned()),
-        client_certificate_data: encoded_pem("client_certificate", certificate)?,
-        client_key_data: encoded_pem("client_key", key)?.map(Into::into),
+        client_certificate_data: certificate,
+        client_key_data: key.map(Into::into),
         exec: access.exec.as_ref().map(exec_config),
         ..AuthInfo::default()
     };
-    let name = || "provider".to_owned();
-    let context = Context { cluster: name(), user: Some(name()), ..Context::default() };
-    Ok(Kubeconfig {
-        clusters: vec![NamedCluster {
-            name: name(),
-            cluster: Some(cluster),
-            ..NamedCluster::default()
-        }],
-        auth_infos: vec![NamedAuthInfo {
-            name: name(),
-            auth_info: Some(user),
-            ..NamedAuthInfo::default()
-        }],
-        contexts: vec![NamedContext {
-            name: name(),
-            context: Some(context),
-            ..NamedContext::default()
-        }],
-        current_context: Some(name()),
-        ..Kubeconfig::default()
-    })
+    Endpoint { cluster, user }
+}
+
+/// The server that the kubelet names, and the service account that it mounts in `folder`.
+pub(super) fn in_pod(folder: &Path, env: Environment<'_>) -> Result<Endpoint, &'static str> {
+    let (host, port) = env("KUBERNETES_SERVICE_HOST").zip(env("KUBERNETES_SERVICE_PORT")).ok_or(
+        "this is not a pod: KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not both set.",
+    )?;
+    let host = if host.contains(':') { format!("[{host}]") } else { host };
+    let file = |name| Some(folder.join(name).to_string_lossy().into_owned());
+    let cluster = Cluster {
+        server: Some(format!("https://{host}:{port}")),
+        certificate_authority: file("ca.crt"),
+        ..Cluster::default()
+    };
+    Ok(Endpoint { cluster, user: AuthInfo { token_file: file("token"), ..AuthInfo::default() } })
 }
 
 fn exec_config(exec: &Exec) -> ExecConfig {
@@ -211,51 +194,29 @@ fn exec_config(exec: &Exec) -> ExecConfig {
     }
 }
 
-/// Takes PEM, or base64 of PEM as cloud modules often output it, and gives the latter.
-fn encoded_pem(name: &str, text: Option<String>) -> Result<Option<String>, String> {
-    let Some(text) = text else { return Ok(None) };
-    let compact: String = text.split_whitespace().collect();
-    let pem = STANDARD
-        .decode(compact)
-        .ok()
-        .and_then(|bytes| String::from_utf8(bytes).ok())
-        .unwrap_or(text);
-    let Some(start) = pem.find("-----BEGIN") else {
-        return Err(format!(
-            "`{name}` is neither PEM nor base64 of PEM. For a path, use `file(...)`."
-        ));
-    };
-    Ok(Some(STANDARD.encode(format!("{}\n", pem.split_at(start).1.trim()))))
-}
-
 /// Applies the settings that concern the way to the server, whichever source named it.
 fn adjust_route(config: &mut Config, access: &Access, env: Environment<'_>) -> Result<()> {
-    let invalid = |detail: &'static str| Problem::new("Unusable Kubernetes settings", detail);
     if let Some(name) = access.tls_server_name.clone().or_else(|| env("KUBE_TLS_SERVER_NAME")) {
-        config.tls_server_name = Some(name).filter(|name| !name.is_empty());
+        config.tls_server_name = given(Some(name));
     }
-    let proxy = access
-        .proxy_url
-        .as_ref()
-        .map(|url| url.expose().to_owned())
-        .or_else(|| env("KUBE_PROXY_URL"));
-    if let Some(proxy) = proxy.filter(|proxy| !proxy.is_empty()) {
-        let uri = proxy.trim().parse::<http::Uri>().ok();
-        let uri = uri.filter(|uri| {
-            matches!(uri.scheme_str(), Some("http" | "https" | "socks5" | "socks5h"))
-        });
-        config.proxy_url =
-            Some(uri.ok_or_else(|| invalid("The proxy must be an http, https or socks5 URL."))?);
+    // A cluster's own proxy has passed this check already, so only HTTPS_PROXY can fail it.
+    let proxies = [
+        ("kubernetes.proxy_url", access.proxy_url.as_ref().map(|url| url.expose().to_owned())),
+        ("KUBE_PROXY_URL", env("KUBE_PROXY_URL")),
+        ("HTTPS_PROXY", config.proxy_url.as_ref().map(ToString::to_string)),
+    ];
+    if let Some((setting, url)) = proxies.into_iter().find_map(|(it, url)| Some((it, given(url)?)))
+    {
+        let unusable = |reason| Problem::new(UNUSABLE, format!("In {setting}: {reason}"));
+        config.proxy_url = Some(route::proxy(&url).map_err(unusable)?);
     }
     let from_environment = match env("KUBE_INSECURE").map(|text| text.to_lowercase()).as_deref() {
         None => None,
         Some("true" | "1") => Some(true),
         Some("false" | "0") => Some(false),
-        Some(_) => return Err(invalid("KUBE_INSECURE must be `true` or `false`.")),
+        Some(_) => return Err(Problem::new(UNUSABLE, "KUBE_INSECURE must be `true` or `false`.")),
     };
     config.accept_invalid_certs =
         access.insecure.or(from_environment).unwrap_or(config.accept_invalid_certs);
-    // kube would repeat any request fifteen times, unseen and past a stop. We retry ourselves.
-    config.default_retry = false;
     Ok(())
 }
