@@ -22,4 +22,6 @@ pub use scheduler::Scheduler;
 pub use subject::Subject;
 
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod testing;

@@ -34,7 +34,7 @@ use env::SecretKey;
 use facts::Facts;
 use gpu::Gpu;
 use gpufleet_plugin::{Attributes, Choice, Context, Draft, Parsed, Plan, Resource, Result};
-use gpufleet_rules::{Quantity, names};
+use gpufleet_rules::{Quantity, names, quantity};
 use health::Health;
 use host::Rdma;
 use inherited::Inherited;
@@ -128,6 +128,7 @@ pub struct Function {
     #[attribute(checked, check_keys = names::dns_label, validate = Volume::validate)]
     volumes: BTreeMap<String, Volume>,
     /// The size of `/dev/shm`, which NCCL and PyTorch need far larger than the default. It counts as memory.
+    #[attribute(check = quantity::check_size)]
     shared_memory: Option<Parsed<Quantity>>,
     /// RDMA devices, from a node group with `infiniband`.
     #[attribute(checked, requires = Self::NODE_GROUP)]

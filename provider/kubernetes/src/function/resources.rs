@@ -1,7 +1,7 @@
 //! A replica's CPU and memory.
 
 use gpufleet_plugin::{Attributes, Draft, Parsed, Problem, Result};
-use gpufleet_rules::{Amounts, Quantity};
+use gpufleet_rules::{Amounts, Quantity, quantity};
 use serde_json::{Value, json};
 
 use crate::api::Json;
@@ -13,10 +13,12 @@ pub struct Resources {
     /// The CPUs to request, such as `2` or `"500m"`.
     pub cpu: Amount,
     /// The memory to request, such as `"8Gi"`.
+    #[attribute(check = quantity::check_size)]
     pub memory: Amount,
     /// The most CPU that it may use. Left out, it is `cpu`.
     cpu_limit: Amount,
     /// The most memory that it may use. Left out, it is `memory`.
+    #[attribute(check = quantity::check_size)]
     memory_limit: Amount,
 }
 
@@ -35,19 +37,7 @@ impl Resources {
                 .at(limit),
             )
         });
-        // No container starts in a few bytes, so this is a forgotten unit, or `m` for `Mi`.
-        let unitless = [Self::MEMORY, Self::MEMORY_LIMIT].into_iter().filter_map(|field| {
-            let bytes = resources
-                .given(field)
-                .filter(|bytes| !bytes.is_zero() && **bytes < Quantity::from_mib(1))?;
-            Some(
-                Problem::invalid(format!(
-                    "This is only {bytes} bytes. Give a unit, as in \"512Mi\" or \"8Gi\"."
-                ))
-                .at(field),
-            )
-        });
-        Problem::all(inverted.chain(unitless))
+        Problem::all(inverted)
     }
 
     /// What the scheduler counts. Kubernetes takes a limit with no request as the request.

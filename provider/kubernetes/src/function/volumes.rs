@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gpufleet_plugin::{Attributes, Draft, Parsed, Problem, Result};
-use gpufleet_rules::{Quantity, names};
+use gpufleet_rules::{Quantity, names, quantity};
 use serde_json::{Value, json};
 
 use super::validation::absolute_path;
@@ -33,6 +33,7 @@ pub struct Volume {
     #[attribute(check = names::dns_subdomain)]
     secret: Option<String>,
     /// The size of a scratch folder that lasts as long as the pod.
+    #[attribute(check = quantity::check_size)]
     empty_dir_size: Option<Parsed<Quantity>>,
     /// The path within the volume to mount, in place of its root.
     #[attribute(non_empty, check = relative_path)]

@@ -86,6 +86,17 @@ impl Quantity {
         self.milli == 0
     }
 
+    /// Refuses a size of a few bytes, which is a forgotten unit, or `m` in place of `Mi`.
+    pub fn check_size(self) -> Result<(), String> {
+        if self.is_zero() || self >= Self::from_mib(1) {
+            return Ok(());
+        }
+        Err(format!(
+            "This is only {self} bytes. Give a unit, as in \"512Mi\" or \"8Gi\": a small \"m\" \
+             means thousandths."
+        ))
+    }
+
     /// The amount in thousandths.
     pub const fn to_milli(self) -> u128 {
         self.milli
@@ -136,6 +147,11 @@ impl Quantity {
         let milli = (&number * unit.milli).with_scale_round(0, RoundingMode::HalfEven);
         (number >= 0).then(|| milli.to_u128().map_or(Self::MAX, Self::capped))
     }
+}
+
+/// [`Quantity::check_size`] as the `check` of an attribute, whose type refuses what is no quantity.
+pub fn check_size(text: &str) -> Result<(), String> {
+    text.parse().map_or(Ok(()), Quantity::check_size)
 }
 
 impl From<u32> for Quantity {

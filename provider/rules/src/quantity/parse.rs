@@ -86,15 +86,22 @@ fn advice(text: &str) -> String {
 
 /// The valid quantities that a malformed one may have meant, likeliest first.
 fn respellings(text: &str) -> Vec<String> {
-    let compact: String = text.chars().filter(|c| !c.is_whitespace() && *c != '_').collect();
+    let is_filler = |c: char| c.is_whitespace() || matches!(c, '_' | '\u{200b}' | '\u{feff}');
+    let compact = text.replace(is_filler, "");
     let groups_thousands = compact.split(',').skip(1).all(|group| {
         group.chars().take_while(char::is_ascii_digit).count() == 3 && !compact.starts_with('0')
     });
-    let compact = compact.replace(',', if groups_thousands { "" } else { "." });
-    if parse(&compact).is_ok() {
-        return vec![compact];
+    // Whether "1,500" is more or less than 2 depends on the country.
+    let grouped = groups_thousands.then(|| compact.replace(',', ""));
+    let decimal = compact.contains(',').then(|| compact.replace(',', "."));
+    grouped.into_iter().chain(decimal).flat_map(|text| with_known_suffix(&text)).collect()
+}
+
+fn with_known_suffix(text: &str) -> Vec<String> {
+    if parse(text).is_ok() {
+        return vec![text.to_owned()];
     }
-    let (number, unit) = split(&compact);
+    let (number, unit) = split(text);
     let unit = unit.to_ascii_uppercase();
     let unit = unit.strip_suffix('B').unwrap_or(&unit);
     let suffixes = MULTIPLES.iter().map(|(suffix, _)| *suffix).chain([""]).filter(|suffix| {

@@ -37,7 +37,13 @@ fn errors_say_what_to_write() {
         ("10gi", r#"Write "10Gi"."#),
         ("10GiB", r#"Write "10Gi"."#),
         ("1,5", r#"Write "1.5"."#),
-        ("1,500Mi", r#"Write "1500Mi"."#),
+        ("1,5 GB", r#"Write "1.5Gi" or "1.5G"."#),
+        ("0,500", r#"Write "0.500"."#),
+        ("1,500Mi", r#"Write "1500Mi" or "1.500Mi"."#),
+        ("1,500,000", r#"Write "1500000"."#),
+        ("1\u{202f}500", r#"Write "1500"."#),
+        ("\u{feff}16Gi\r\n", r#"Write "16Gi"."#),
+        ("512mb", r#"Write "512Mi" or "512M"."#),
         ("4K", r#"Write "4Ki" or "4k"."#),
         ("", "such as"),
         ("Gi", "such as"),
@@ -51,6 +57,14 @@ fn errors_say_what_to_write() {
         let error = text.parse::<Quantity>().unwrap_err();
         assert!(error.contains(advice) && error.len() < 200, "{error}");
     }
+}
+
+#[test]
+fn a_size_of_a_few_bytes_lacks_its_unit() {
+    for text in ["512m", "64", "1.5"] {
+        assert!(check_size(text).unwrap_err().contains("Give a unit"), "{text}");
+    }
+    assert_eq!(["0", "1Mi", "512M"].map(check_size), [Ok(()), Ok(()), Ok(())]);
 }
 
 #[test]
@@ -85,12 +99,5 @@ proptest! {
         let sent = Quantity::whole(bytes).to_number(q("1M")).to_string();
         let read = Quantity::from_number(&sent.parse().unwrap(), q("1M"));
         prop_assert_eq!(read, Some(Quantity::whole(bytes)));
-    }
-
-    #[test]
-    fn any_text_parses_or_is_named_in_the_error(text in "[-+0-9.,eEGimkB é_]{0,12}") {
-        if let Err(error) = text.parse::<Quantity>() {
-            prop_assert!(error.contains(&text));
-        }
     }
 }

@@ -128,6 +128,11 @@ fn check_share(share: &Share, refuse: &mut Refusals) {
             refuse.add(at, error);
         }
     }
+    for (at, resource, amount) in share.entries() {
+        if let ("memory" | "ephemeral-storage", Err(error)) = (resource, amount.check_size()) {
+            refuse.add(at, error);
+        }
+    }
     for (name, amounts) in share.maps() {
         if amounts.contains_key("gpu") && amounts.contains_key(NVIDIA) {
             let detail = format!("gpu is short for {NVIDIA}, and both are given. Remove one.");

@@ -3,7 +3,7 @@ use gpufleet_suite::{Cli, Stack};
 use super::Subject;
 
 /// A configuration, the attribute at fault, and words of the error.
-const CASES: [(&str, &str, &str); 19] = [
+const CASES: [(&str, &str, &str); 21] = [
     (
         "replicas = 2\nautoscaling = { max = 4, target_cpu_percent = 50 }",
         "replicas",
@@ -19,6 +19,8 @@ const CASES: [(&str, &str, &str); 19] = [
     ("autoscaling = { max = 4, target_cpu_percent = 50 }", "autoscaling", "resources.cpu"),
     ("resources = { memory = \"10GB\" }", "resources", "10G"),
     ("resources = { memory = 512 }", "resources", "Give a unit"),
+    ("shared_memory = \"512m\"", "shared_memory", "Give a unit"),
+    ("volumes = { a = { mount_path = \"/a\", empty_dir_size = 10 } }", "volumes", "Give a unit"),
     ("resources = { cpu = 2, cpu_limit = 1 }", "resources", "below the request"),
     ("gpu = { fraction = 0 }", "gpu", "gpu.fraction"),
     ("gpu = { fraction = 1.5 }", "gpu", "gpu.fraction"),

@@ -23,12 +23,16 @@ fn bad_input_is_an_error_at_its_attribute_with_no_cluster() {
             "pools = [{ node_group = terraform_data.later.id, limit = { cpu = 1 }, reserved = { cpu = 2 } }]",
         ),
         labelled("d", "d", "limit = { gpus = 8 }\ncap_namespace = true"),
+        labelled("e", "e", "weight = \"1,5\""),
+        labelled("f", "f", "limit = { memory = 64 }"),
     ];
     let errors =
         Stack::new(Cli::Tofu, "provider \"gpufleet\" {}").validate_error(hcl.concat() + unknown);
     errors.assert_error_at("name", "Vision");
     errors.assert_error_at("limit", "2TB");
     errors.assert_error_at("weight", "-1");
+    errors.assert_error_at("weight", "Write \"1.5\"");
+    errors.assert_error_at("limit", "only 64 bytes");
     errors.assert_error_at("kind", "parent");
     errors.assert_error_at("guaranteed", "limit.gpu is only 8");
     errors.assert_error_at("pools", "reserved.cpu is 2");
