@@ -1,5 +1,5 @@
 use gpufleet_sandbox::HANDS_OFF;
-use gpufleet_suite::{Cli, import_block, unique};
+use gpufleet_suite::{Cli, Stack, import_block, unique};
 use serde_json::json;
 
 use crate::report::PlanJson;
@@ -68,16 +68,8 @@ fn drift_and_unapplied_changes_are_told_apart_attribute_by_attribute() {
             })
         );
 
-        // Under another provider's name the `drift` list means nothing, and the values alone decide.
-        PlanJson(plan.0.replace("/gpufleet/gpufleet", "/acme/other"))
-            .report(&[])
-            .assert_says("4 acme/other")
-            .assert_says("limit.gpu  is \"64\", declared \"8\"\n")
-            .assert_says(r#"limit.cpu  "10" → "20""#)
-            .assert_says("gpufleet_quota.gone  was deleted");
-
         // Such a plan does not consult the configuration, which so accepts nothing.
-        let flag = Vec::from_iter((cli == Cli::Terraform157).then_some("--refresh-only"));
+        let flag = Vec::from_iter((cli != Cli::Terraform).then_some("--refresh-only"));
         PlanJson::of(&stack, &["-refresh-only"])
             .report(&flag)
             .assert_code(2)
@@ -102,6 +94,66 @@ fn drift_and_unapplied_changes_are_told_apart_attribute_by_attribute() {
                 "Unapplied",
                 &["+ gpufleet_quota.gone apply will create it", unapplied[0], unapplied[1]],
             );
+    }
+}
+
+#[test]
+fn drift_that_no_attribute_shows_is_described_at_its_object() {
+    for cli in Cli::ALL {
+        let (sandbox, name) = (sandbox(), unique("serve"));
+        let stack = Stack::new(cli, sandbox.provider_block(r#"scheduler = "native""#));
+        stack.apply_only(format!(
+            r#"resource "gpufleet_function" "f" {{
+                 name     = {name:?}
+                 project  = "default"
+                 image    = "a"
+                 port     = 80
+                 replicas = 0
+               }}"#
+        ));
+        let service = format!("/api/v1/namespaces/default/services/{name}");
+        sandbox.delete(&service);
+
+        let (function, deleted) =
+            ("~ gpufleet_function.f", format!("Service default/{name} was deleted"));
+        PlanJson::of(&stack, &[])
+            .report(&[])
+            .assert_code(2)
+            .assert_says("✗ 1 drifted\n")
+            .assert_section("Drift", &[&format!("{function} apply will update it"), &deleted]);
+        PlanJson::of(&stack, &["-refresh-only"])
+            .report(&["--refresh-only"])
+            .assert_code(2)
+            .assert_section("Drift", &[function, &deleted]);
+    }
+}
+
+/// Terraform 1.5 has no `removed` block.
+#[test]
+fn what_is_to_be_forgotten_is_unapplied_whatever_became_of_it() {
+    for cli in Cli::CURRENT {
+        let (stack, labels) = (stack(cli), ["edited", "gone", "intact"]);
+        let [edited, gone, intact] = labels.map(unique);
+        let quotas = labels.iter().zip([&edited, &gone, &intact]);
+        stack.apply_only(String::from_iter(
+            quotas.map(|(label, name)| quota(label, name, "limit = { gpu = 1 }")),
+        ));
+        set_gpu_limit(&edited, "2");
+        sandbox().delete(&queue(&gone));
+        stack.configure(String::from_iter(labels.map(|label| {
+            format!(
+                "removed {{\nfrom = gpufleet_quota.{label}\nlifecycle {{ destroy = false }}\n}}\n"
+            )
+        })));
+
+        let plan = PlanJson::of(&stack, &[]);
+        plan.report(&["--fail-on", "drift"]).assert_code(0).assert_section("Drift", &[]);
+        plan.report(&[])
+            .assert_code(2)
+            .assert_says("in a plan")
+            .assert_says("- gpufleet_quota.edited  apply will drop it from the state")
+            .assert_says("- gpufleet_quota.intact  apply will drop it from the state");
+        assert_eq!(plan.json()["findings"][0]["action"], "forget");
     }
 }
 

@@ -10,6 +10,7 @@ mod findings;
 mod incomplete;
 mod input;
 mod jobs;
+mod other_providers;
 mod report;
 
 use std::sync::LazyLock;

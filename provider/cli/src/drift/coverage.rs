@@ -8,13 +8,15 @@ use serde::Serialize;
 
 use super::format::counted;
 use super::instance::Instance;
-use super::plan::{Check, Plan};
+use super::plan::{Check, Identity, Plan};
 use super::report::Action;
+use super::unrefreshed;
 
 const FAILED: &str = "Planning failed: fix the errors that `plan` printed.";
 
-const AMBIGUOUS: &str = "It plans nothing for any resource, which Terraform 1.5 writes both when \
-    planning fails and for -refresh-only. If it is the latter, pass --refresh-only.";
+const AMBIGUOUS: &str = "It plans nothing for any resource, and this CLI does not say why. If it \
+    was made with -refresh-only, pass --refresh-only. Otherwise look for an error or a mistyped \
+    -target.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -28,8 +30,8 @@ impl Mode {
     pub fn of(plan: &Plan, instances: &[Instance<'_>], is_refresh_only: bool) -> Self {
         let mut planned = instances.iter().filter_map(|it| Some((it, it.planned?))).peekable();
         if planned.peek().is_none() {
-            let succeeded = plan.errored == Some(false) && plan.complete != Some(false);
-            let is_refresh_only = is_refresh_only || (succeeded && !instances.is_empty());
+            let is_refresh_only =
+                is_refresh_only || (plan.complete == Some(true) && !instances.is_empty());
             return if is_refresh_only { Self::RefreshOnly } else { Self::Normal };
         }
         // Any other plan gives a reason for each deletion.
@@ -58,7 +60,7 @@ pub fn gaps(plan: &Plan, instances: &[Instance<'_>], mode: Mode) -> Vec<String> 
     let mut gaps = Vec::new();
     if failed {
         gaps.push(FAILED.to_owned());
-    } else if plan.errored.is_none() && !unplanned.is_empty() && plan.resource_changes.is_empty() {
+    } else if is_ambiguous(plan, instances, mode) {
         return vec![AMBIGUOUS.to_owned()];
     }
     if !plan.deferred_changes.is_empty() {
@@ -77,7 +79,24 @@ pub fn gaps(plan: &Plan, instances: &[Instance<'_>], mode: Mode) -> Vec<String> 
     } else if plan.complete == Some(false) && gaps.is_empty() {
         gaps.push(format!("It covers only part of the configuration.{cause}"));
     }
+    gaps.extend(unrefreshed::by_cause(plan, instances).into_iter().map(|(cause, addresses)| {
+        format!(
+            "It could not refresh {}: the provider's settings depend on {cause}, which is not \
+             known yet. Apply, then plan again.",
+            some_of(&addresses)
+        )
+    }));
     gaps
+}
+
+/// Whether there was something to plan, and the plan neither has it nor says why.
+fn is_ambiguous(plan: &Plan, instances: &[Instance<'_>], mode: Mode) -> bool {
+    let mut blocks = plan.configuration.single_blocks();
+    let has_resources = !instances.is_empty() || blocks.any(|(_, block)| block.mode == "managed");
+    plan.complete.is_none()
+        && mode == Mode::Normal
+        && has_resources
+        && instances.iter().all(|it| it.planned.is_none())
 }
 
 /// The blocks that left no trace in a plan of Terraform 1.5. In OpenTofu's that proves nothing, since its JSON
@@ -86,10 +105,12 @@ fn unreached(plan: &Plan, mode: Mode) -> Vec<String> {
     if plan.errored.is_some() || mode != Mode::Normal {
         return Vec::new();
     }
-    let stored = plan.prior_state.resources().into_iter().map(|it| &it.identity.address);
-    let seen: BTreeSet<_> =
-        plan.resource_changes.iter().map(|it| &it.identity.address).chain(stored).collect();
-    plan.configuration.single_blocks().filter(|address| !seen.contains(address)).collect()
+    let stored = plan.prior_state.resources().into_iter().map(|it| &it.identity);
+    let planned = plan.resource_changes.iter().map(|it| &it.identity);
+    // Without keys: the JSON omits a `for_each` that only calls functions, as in `toset(["a"])`.
+    let seen: BTreeSet<_> = planned.chain(stored).map(Identity::block_address).collect();
+    let blocks = plan.configuration.single_blocks().map(|(address, _)| address);
+    blocks.filter(|address| !seen.contains(address)).collect()
 }
 
 /// A failed `check` block only warns, and so does any failed condition in a refresh-only plan.

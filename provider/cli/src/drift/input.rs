@@ -134,6 +134,10 @@ fn flaw(error: &serde_json::Error) -> String {
     match error.classify() {
         Category::Eof => format!("is cut off at {place}"),
         Category::Data => format!("is JSON, but not a plan: the value at {place} does not belong"),
+        // serde_json has no other way to tell this from bad syntax.
+        Category::Syntax if error.to_string().starts_with("recursion limit") => {
+            format!("is nested past the limit of 127 levels at {place}")
+        }
         Category::Syntax | Category::Io => format!("is not valid JSON at {place}"),
     }
 }

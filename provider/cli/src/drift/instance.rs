@@ -19,7 +19,7 @@ pub struct Instance<'a> {
     pub live: &'a Value,
     pub marks: Marks<'a>,
     pub secrets: Secrets,
-    block: Option<&'a Block>,
+    pub block: Option<&'a Block>,
 }
 
 impl<'a> Instance<'a> {
@@ -70,6 +70,11 @@ impl<'a> Instance<'a> {
     /// Whether it belongs to this provider, under whatever registry and namespace.
     pub fn is_ours(&self) -> bool {
         self.identity.provider_name.ends_with("/gpufleet")
+    }
+
+    /// Whether it is one of the resources that live in a cluster, and not a vendor's.
+    pub fn is_kubernetes(&self) -> bool {
+        self.is_ours() && self.live.get("drift").is_some()
     }
 
     /// Its attributes before the refresh.

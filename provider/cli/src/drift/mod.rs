@@ -16,6 +16,7 @@ mod report;
 mod secrets;
 #[cfg(test)]
 mod tests;
+mod unrefreshed;
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
@@ -52,7 +53,7 @@ pub struct Arguments {
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     #[arg(default_value = "drift,unapplied,health")]
     fail_on: Vec<Category>,
-    /// Say that the plan was made with -refresh-only, which Terraform 1.5 writes like a plan that failed
+    /// Say that the plan was made with -refresh-only, which OpenTofu and Terraform 1.5 do not record
     #[arg(long)]
     refresh_only: bool,
 }

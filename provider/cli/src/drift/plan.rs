@@ -103,6 +103,7 @@ pub struct StateResource {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Configuration {
+    pub provider_config: BTreeMap<String, ProviderBlock>,
     pub root_module: Module,
 }
 
@@ -110,9 +111,24 @@ pub struct Configuration {
 #[serde(default)]
 pub struct Module {
     resources: Vec<Block>,
-    module_calls: BTreeMap<String, ModuleCall>,
-    pub outputs: BTreeMap<String, IgnoredAny>,
+    pub module_calls: BTreeMap<String, ModuleCall>,
+    pub outputs: BTreeMap<String, OutputBlock>,
     pub variables: BTreeMap<String, VariableBlock>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ProviderBlock {
+    /// `None` in the root module.
+    pub module_address: Option<String>,
+    /// By attribute. Another provider's may be nested blocks.
+    pub expressions: BTreeMap<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct OutputBlock {
+    pub expression: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -126,6 +142,8 @@ pub struct VariableBlock {
 #[serde(default)]
 pub struct Block {
     address: String,
+    pub mode: String,
+    pub provider_config_key: String,
     /// The attributes that it sets.
     pub expressions: BTreeMap<String, IgnoredAny>,
     #[serde(alias = "for_each_expression")]
@@ -134,8 +152,8 @@ pub struct Block {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct ModuleCall {
-    module: Module,
+pub struct ModuleCall {
+    pub module: Module,
     #[serde(alias = "for_each_expression")]
     count_expression: Option<IgnoredAny>,
 }
@@ -174,19 +192,7 @@ impl Identity {
 
     /// The address of its block: its own, without the keys of `count` and `for_each`.
     pub fn block_address(&self) -> String {
-        let (mut in_key, mut in_quotes) = (false, false);
-        let mut characters = self.address.chars();
-        let mut address = String::new();
-        while let Some(character) = characters.next() {
-            match character {
-                '\\' => drop(characters.next()),
-                '"' => in_quotes = !in_quotes,
-                '[' | ']' if !in_quotes => in_key = character == '[',
-                _ if !in_key => address.push(character),
-                _ => {}
-            }
-        }
-        address
+        without_keys(&self.address)
     }
 }
 
@@ -207,10 +213,10 @@ impl Configuration {
         self.blocks_within(|_| true)
     }
 
-    /// The addresses of the blocks under no `count` or `for_each`, which are also those of their instances.
-    pub fn single_blocks(&self) -> impl Iterator<Item = String> {
+    /// The blocks under no `count` or `for_each`, whose addresses are also those of their instances.
+    pub fn single_blocks(&self) -> impl Iterator<Item = (String, &Block)> {
         let blocks = self.blocks_within(|call| call.count_expression.is_none()).into_iter();
-        blocks.filter(|(_, block)| block.count_expression.is_none()).map(|(address, _)| address)
+        blocks.filter(|(_, block)| block.count_expression.is_none())
     }
 
     fn blocks_within(&self, enters: fn(&ModuleCall) -> bool) -> BTreeMap<String, &Block> {
@@ -223,4 +229,21 @@ impl Configuration {
         }
         blocks
     }
+}
+
+/// An address or a reference without anything in brackets.
+pub fn without_keys(address: &str) -> String {
+    let (mut in_key, mut in_quotes) = (false, false);
+    let mut characters = address.chars();
+    let mut address = String::new();
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => drop(characters.next()),
+            '"' => in_quotes = !in_quotes,
+            '[' | ']' if !in_quotes => in_key = character == '[',
+            _ if !in_key => address.push(character),
+            _ => {}
+        }
+    }
+    address
 }

@@ -120,8 +120,7 @@ fn is_as_applied(it: &Instance<'_>, path: &Path<'_>) -> bool {
 /// Whether a value that is not known yet comes from the configuration. The JSON has no schema, so within a
 /// nested attribute that is certain only for the Kubernetes resources, which compute nothing there.
 fn is_configured(it: &Instance<'_>, path: &Path<'_>) -> bool {
-    let is_kubernetes = it.is_ours() && it.live.get("drift").is_some();
-    it.configures(path.attribute()) && (is_kubernetes || path.0.len() == 1)
+    it.configures(path.attribute()) && (it.is_kubernetes() || path.0.len() == 1)
 }
 
 /// Many providers store a zero for what was left out, and plan a null for it in a new object.

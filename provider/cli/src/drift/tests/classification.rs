@@ -6,15 +6,6 @@ use crate::drift::format::Format;
 use crate::drift::secrets::Secrets;
 
 #[test]
-fn drift_that_no_attribute_shows_is_described() {
-    let entry = json!({ "object": "Service vision/detect", "change": "was deleted" });
-    let repair = change("gpufleet_function.f", "update", json!({ "drift": [entry] }), json!({}));
-    let plan = plan(&[], &[repair]);
-    assert_says(&plan, "✗ 1 drifted\n");
-    assert_says(&plan, "Service vision/detect  was deleted\n");
-}
-
-#[test]
 fn ignored_drift_stays_accepted_when_the_resource_updates_for_another_reason() {
     let entry =
         json!({ "object": "Queue q", "attribute": "limit[\"gpu\"]", "change": "was changed" });
@@ -29,7 +20,9 @@ fn ignored_drift_stays_accepted_when_the_resource_updates_for_another_reason() {
 fn a_stored_drift_that_was_undone_outside_is_gone() {
     let stored = json!({ "weight": 2, "drift": [{ "attribute": "weight" }] });
     let undone = change("gpufleet_quota.q", "update", stored, json!({ "weight": 1 }));
-    assert!(report(&plan(&[undone], &[])).is_clean());
+    let mut refresh_only = plan(&[undone], &[]);
+    refresh_only["complete"] = true.into();
+    assert!(report(&refresh_only).is_clean());
 }
 
 #[test]
@@ -81,6 +74,27 @@ fn an_action_of_a_later_cli_is_a_finding_and_a_deferred_change_is_a_gap() {
     deferring["deferred_changes"] = json!([{ "reason": "provider_config_unknown" }]);
     assert_says(&deferring, "It defers 1 change");
     assert!(!report(&deferring).is_clean());
+}
+
+#[test]
+fn only_resources_whose_own_settings_are_unknown_are_unrefreshed() {
+    let mut cluster = change("cloud_cluster.c", "update", json!({}), json!({}));
+    cluster["change"]["after_unknown"] = json!({ "url": true });
+    let ours =
+        [("gpufleet_quota.q", json!({ "drift": null })), ("gpufleet_runai_project.p", json!({}))];
+    let blocks =
+        ours.each_ref().map(|(it, _)| json!({ "address": it, "provider_config_key": "gpufleet" }));
+    let [quota, project] = ours.map(|(address, values)| unchanged(address, values));
+    let mut plan = plan(&[], &[cluster, quota, project]);
+    let settings = json!({
+        "kubernetes": { "references": ["cloud_cluster.c.name", "cloud_cluster.c"] },
+        "runai": { "references": ["cloud_cluster.c.url", "cloud_cluster.c"] },
+    });
+    plan["configuration"] = json!({
+        "provider_config": { "gpufleet": { "expressions": settings } },
+        "root_module": { "resources": blocks },
+    });
+    assert_says(&plan, "It could not refresh gpufleet_runai_project.p: ");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 mod classification;
 mod formats;
-mod robustness;
+mod fuzz;
 
 use serde_json::{Value, json};
 
@@ -78,7 +78,15 @@ fn plan_full_of(word: &str) -> Value {
     plan["timestamp"] = word.into();
     plan["output_changes"] =
         json!({ word: { "actions": ["update"], "before": word, "after": [word] } });
-    plan["configuration"] =
-        json!({ "root_module": { "outputs": { format!("missing{word}"): {} } } });
+    let refers_to = |reference| json!({ "references": [reference] });
+    let module = json!({ "outputs": { "o": { "expression": refers_to("cloud_cluster.c.url") } } });
+    plan["configuration"] = json!({
+        "provider_config": { "p": { "expressions": { "kubernetes": refers_to("module.m.o") } } },
+        "root_module": {
+            "resources": [{ "address": "gpufleet_quota.q", "provider_config_key": "p" }],
+            "module_calls": { "m": { "module": module } },
+            "outputs": { format!("missing{word}"): {} },
+        },
+    });
     plan
 }

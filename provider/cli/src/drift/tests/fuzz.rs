@@ -10,7 +10,7 @@ use crate::drift::input;
 use crate::drift::report::{Category, Report};
 
 /// Words that steer the reader, so that random values get past its first checks.
-const WORDS: [&str; 16] = [
+const WORDS: [&str; 19] = [
     "",
     "é",
     "gpu",
@@ -27,6 +27,9 @@ const WORDS: [&str; 16] = [
     "-1",
     "9e99",
     "limit[\"",
+    "references",
+    "module.m.o",
+    "cloud_cluster.c[\"\\",
 ];
 
 fn any_json() -> impl Strategy<Value = Value> {
@@ -108,6 +111,13 @@ proptest! {
 #[test]
 fn nesting_without_end_is_refused() {
     let start = r#"{"format_version":"1.2","planned_values":{},"variables":{"v":{"value":"#;
-    assert!(reports(format!("{start}[]}}}}}}").into_bytes()));
-    assert!(!reports(format!("{start}{}", "[".repeat(100_000)).into_bytes()));
+    let nested = |levels: usize| {
+        let (opening, closing) = ("[".repeat(levels - 3), "]".repeat(levels - 3));
+        format!("{start}{opening}{closing}}}}}}}").into_bytes()
+    };
+    assert!(reports(nested(127)));
+    for levels in [128, 100_000] {
+        let error = input::parse(nested(levels)).err().unwrap();
+        assert!(error.to_string().contains("limit of 127 levels"), "{error}");
+    }
 }
