@@ -14,7 +14,7 @@ SEEDS ?= 1-300
 export PROTOC ?= $(TOOLS)/protoc/bin/protoc
 
 .DEFAULT_GOAL := help
-.PHONY: help toolchain build test lint docs sandbox demo fit soak bench
+.PHONY: help toolchain build test lint docs sandbox demo fit soak fuzz bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -63,6 +63,13 @@ fit: toolchain tools-cluster tools-tofu ## Compare the fit check with kube-sched
 
 soak: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 ## Run the model-based test of faults and kills on the seeds in SEEDS
 	GPUFLEET_SEEDS=$(SEEDS) cargo test --workspace --locked --test soak -- --nocapture
+
+# The same tests that `make test` runs on 256 cases from a fixed seed.
+fuzz: export PROPTEST_CASES ?= 100000
+fuzz: export PROPTEST_RNG_SEED ?= $(shell date +%s)
+fuzz: toolchain ## Give the parsers random and damaged input; set PROPTEST_CASES for a longer run
+	@echo "PROPTEST_CASES=$$PROPTEST_CASES PROPTEST_RNG_SEED=$$PROPTEST_RNG_SEED" && \
+	  cargo test --workspace --locked --no-fail-fast --lib --bins fuzz::
 
 bench: build tools-cluster tools-tofu tools-peer ## Measure a release build beside hashicorp/kubernetes; options go in ARGS
 	cargo build --release --locked --package terraform-provider-gpufleet

@@ -38,6 +38,8 @@ extern crate self as gpufleet_plugin;
 mod context;
 mod draft;
 mod field;
+#[cfg(test)]
+mod fuzz;
 mod import_id;
 mod lifecycle;
 mod plan;

@@ -7,6 +7,8 @@ mod cluster;
 mod deletion;
 mod department;
 mod duration;
+#[cfg(test)]
+mod fuzz;
 mod generation;
 mod inference;
 mod node_pool;

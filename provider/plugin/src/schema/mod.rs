@@ -16,7 +16,7 @@ pub use shape::Shape;
 pub(crate) use tree::{secrets, with_defaults, with_write_only, without_write_only};
 pub(crate) use validation::{refuse_write_only, validate};
 
-use crate::{Data, Result};
+use crate::{Data, Problem, Result};
 
 /// A type that an attribute can have.
 pub trait AttributeValue: Clone + Send + Sync + 'static {
@@ -53,8 +53,15 @@ pub trait Attributes: AttributeValue {
     fn attributes() -> Vec<Attribute>;
 
     /// An object with nothing but defaults, for import to fill in.
-    /// Fails if a required attribute's type has no zero value.
+    /// Fails if a required attribute's type has no zero value, as [`Parsed`](crate::Parsed) has none.
     fn blank() -> Result<Self> {
-        Self::decode(&with_defaults(&Self::attributes(), Data::Map(Default::default())))
+        let defaults = with_defaults(&Self::attributes(), Data::Map(Default::default()));
+        Self::decode(&defaults).map_err(|problem| {
+            Problem::bug(format!(
+                "`{}::blank()` met a required attribute whose type has no zero value. Give it a \
+                 default, or build the struct field by field. {problem}",
+                std::any::type_name::<Self>()
+            ))
+        })
     }
 }

@@ -56,11 +56,6 @@ impl Shape {
         Self::Leaf(Leaf { secret: true, ..Leaf::of::<T>(Primitive::String) })
     }
 
-    /// A string that is valid when it decodes to a `T`, and compared as a `T`.
-    pub fn string<T: AttributeValue + PartialEq>() -> Self {
-        Self::leaf::<T>(Primitive::String)
-    }
-
     /// A number that is valid when it decodes to a `T`, and compared as a `T`.
     pub fn number<T: AttributeValue + PartialEq>() -> Self {
         Self::leaf::<T>(Primitive::Number)

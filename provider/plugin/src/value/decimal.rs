@@ -43,7 +43,10 @@ impl FromStr for Decimal {
         if number.fractional_digit_count().unsigned_abs() > MOST_DIGITS as u64 {
             return Err(too_long());
         }
-        Ok(Self(number.normalized()))
+        // It travels written out, and must be readable then too.
+        Some(Self(number.normalized()))
+            .filter(|number| number.to_string().len() <= MOST_DIGITS)
+            .ok_or_else(too_long)
     }
 }
 

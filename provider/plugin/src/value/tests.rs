@@ -1,20 +1,15 @@
-use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::time::Duration;
 
-use proptest::collection::{btree_map, vec};
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use rmpv::Value;
 
 use super::{json, msgpack};
-use crate::{AttributeValue, Attributes, Data, Decimal, Json};
+use crate::{AttributeValue, Attributes, Data, Decimal, Json, Parsed};
 
 #[derive(Clone, Debug, PartialEq, Attributes)]
 struct Sample {
     /// A number.
     number: Option<Decimal>,
-    /// Strings by key.
-    names: BTreeMap<String, Vec<String>>,
 }
 
 fn sent(number: Value) -> crate::Result<Data> {
@@ -49,6 +44,7 @@ fn both_extensions_are_unknown() {
 #[test]
 fn absurd_numbers_and_nesting_are_refused() {
     assert!(sent(f64::INFINITY.into()).is_err() && sent("1e999999999".into()).is_err());
+    assert!(sent("1e999".into()).is_ok() && sent("1e1000".into()).is_err());
     assert!(json::decode(format!("{}{}", "[".repeat(100), "]".repeat(100)).as_bytes()).is_err());
     assert!(msgpack::decode(&Sample::attributes(), &[0x91; 100_000]).is_err());
 }
@@ -63,6 +59,7 @@ fn durations_read_as_terraform_users_write_them() {
         [90, 5400, 5400, 1200].map(Some)
     );
     assert_eq!([read("10"), read("-5m"), read("1d"), read(""), read("999999999h")], [None; 5]);
+    assert_eq!([read("1,500s"), read("1h, 30m")], [None, Some(5400)]);
 }
 
 #[test]
@@ -70,27 +67,29 @@ fn json_is_compared_by_meaning() {
     let read = |text: &str| Json::decode(&Data::String(text.to_owned())).unwrap();
     assert_eq!(read(r#"{"a": [1, 3.0], "b": null}"#), read(r#"{"b":null,"a":[1.0,3]}"#));
     assert_ne!(read("[1, 2]"), read("[2, 1]"));
+    assert_ne!(read("9007199254740992"), read("9007199254740993"));
+    assert_ne!(read("0.1"), read("0.10000000000001"));
+
+    let long = read("90100051418532040000");
+    assert_eq!(Json::decode(&long.encode()), Ok(long), "or it would differ in every plan");
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+#[test]
+fn a_document_may_have_a_byte_order_mark_and_a_limited_depth() {
+    let read = |text: String| Json::decode(&Data::String(text));
+    assert_eq!(read("\u{feff}[]\r\n".to_owned()), read("[]".to_owned()));
+    let nested = |levels| read("[".repeat(levels) + &"]".repeat(levels));
+    assert!(nested(127).is_ok());
+    assert!(nested(128).unwrap_err().to_string().contains("recursion limit"));
+}
 
-    #[test]
-    fn a_value_survives_the_wire(digits in "-?[0-9]{1,40}(\\.[0-9]{1,160})?", names in btree_map(".{0,4}", vec(".{0,4}", 0..3), 0..3)) {
-        let (sample, attributes) = (Sample { number: digits.parse().ok(), names }, Sample::attributes());
-        let data = msgpack::decode(&attributes, &msgpack::encode(&attributes, &sample.encode())).unwrap();
-        prop_assert_eq!(Sample::decode(&data), Ok(sample));
+#[test]
+fn a_blank_names_the_attribute_that_has_no_zero_value() {
+    #[derive(Clone, Debug, Attributes)]
+    struct Listener {
+        /// Required.
+        address: Parsed<IpAddr>,
     }
-
-    #[test]
-    fn a_damaged_value_is_an_error_or_a_value_and_never_a_panic(damage: Vec<(prop::sample::Index, u8)>) {
-        let sample = Sample { number: "0.25".parse().ok(), names: [("a".to_owned(), vec!["b".to_owned()])].into() };
-        let stored = br#"{"number": 0.25e1, "names": {"a": ["b"]}}"#.to_vec();
-        for mut bytes in [msgpack::encode(&Sample::attributes(), &sample.encode()), stored] {
-            damage.iter().take(3).for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
-            for data in [msgpack::decode(&Sample::attributes(), &bytes), json::decode(&bytes)].into_iter().flatten() {
-                prop_assert!(Sample::decode(&data).map_or(true, |sample| sample.encode().is_known()));
-            }
-        }
-    }
+    let problem = Listener::blank().unwrap_err().to_string();
+    assert!(problem.contains("Listener::blank()") && problem.contains("address"), "{problem}");
 }

@@ -10,7 +10,7 @@ use jiff::fmt::friendly::{Spacing, SpanPrinter};
 use serde::{Deserialize, Serialize};
 
 use crate::schema::Primitive;
-use crate::{AttributeValue, Data, Decimal, Problem, Result, Shape};
+use crate::{AttributeValue, Data, Problem, Result, Shape};
 
 /// Makes an attribute type of anything that parses from and prints to a string, such as a quantity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,9 +98,7 @@ impl PartialEq for Json {
 fn same_json(left: &serde_json::Value, right: &serde_json::Value) -> bool {
     use serde_json::Value::{Array, Number, Object};
     match (left, right) {
-        (Number(left), Number(right)) => {
-            left.to_string().parse::<Decimal>() == right.to_string().parse()
-        }
+        (Number(left), Number(right)) => same_number(left, right),
         (Array(left), Array(right)) => {
             left.len() == right.len()
                 && left.iter().zip(right).all(|(left, right)| same_json(left, right))
@@ -115,15 +113,30 @@ fn same_json(left: &serde_json::Value, right: &serde_json::Value) -> bool {
     }
 }
 
+/// serde_json reads a long fraction to within a few of its last bits, and not always the same way.
+fn same_number(left: &serde_json::Number, right: &serde_json::Number) -> bool {
+    match left.as_f64().zip(right.as_f64()).filter(|_| left.is_f64() || right.is_f64()) {
+        Some((left, right)) => {
+            (left - right).abs() <= (left.abs() * (8.0 * f64::EPSILON)).max(f64::MIN_POSITIVE)
+        }
+        None => left == right,
+    }
+}
+
 impl AttributeValue for Json {
     fn shape() -> Shape {
         Shape::leaf::<Self>(Primitive::String)
     }
 
     fn decode(data: &Data) -> Result<Self> {
-        serde_json::from_str(&String::decode(data)?).map(Self).map_err(|error| {
-            Problem::invalid(format!("This is not JSON: {error}. `jsonencode` writes it for you."))
-        })
+        // `file()` keeps a byte order mark.
+        serde_json::from_str(String::decode(data)?.trim_start_matches('\u{feff}'))
+            .map(Self)
+            .map_err(|error| {
+                Problem::invalid(format!(
+                    "This is not JSON: {error}. `jsonencode` writes it for you."
+                ))
+            })
     }
 
     fn encode(&self) -> Data {
@@ -143,10 +156,12 @@ impl AttributeValue for Duration {
         let text = String::decode(data)?;
         let duration =
             text.parse::<SignedDuration>().ok().and_then(|duration| Self::try_from(duration).ok());
-        duration.filter(|duration| *duration <= LONGEST).ok_or_else(|| {
+        // jiff takes a comma for a decimal point, and would read "1,500s" as a second and a half.
+        let is_ambiguous = text.split(',').rev().skip(1).any(|it| it.ends_with(char::is_numeric));
+        duration.filter(|duration| *duration <= LONGEST && !is_ambiguous).ok_or_else(|| {
             Problem::invalid(format!(
                 "{text:?} is not a duration. Give hours, minutes or seconds with their unit, \
-                 such as \"90s\", \"20m\" or \"1h30m\", up to ten years."
+                 such as \"90s\", \"1.5h\" or \"1h30m\", up to ten years."
             ))
         })
     }
