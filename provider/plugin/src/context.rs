@@ -123,6 +123,15 @@ impl Context {
         lock(&self.session.memory::<T>()).insert(key.into(), value);
     }
 
+    /// Changes what is [remembered](Self::remember) under this key, or the default, with no other call in between.
+    pub fn revise<T: Default + Send + 'static, R>(
+        &self,
+        key: impl Into<String>,
+        change: impl FnOnce(&mut T) -> R,
+    ) -> R {
+        change(lock(&self.session.memory::<T>()).entry(key.into()).or_default())
+    }
+
     /// What was [remembered](Self::remember) under this key.
     pub fn recall<T: Clone + Send + 'static>(&self, key: &str) -> Option<T> {
         lock(&self.session.memory::<T>()).get(key).cloned()

@@ -20,6 +20,8 @@ pub mod image {
     pub const ENDS: &str = "sandbox.test/ends";
     /// `ImagePullBackOff`.
     pub const MISSING: &str = "sandbox.test/missing";
+    /// Names no user, so `CreateContainerConfigError` under `runAsNonRoot` with no `runAsUser`.
+    pub const RUNS_AS_ROOT: &str = "sandbox.test/runs-as-root";
     /// Runs, but fails its readiness probe.
     pub const NEVER_READY: &str = "sandbox.test/never-ready";
 }
@@ -60,12 +62,7 @@ fn pod_status(pod: &Value) -> Value {
     let phase = match exit_codes {
         Some(codes) if codes.iter().all(|code| *code == 0) => "Succeeded",
         Some(_) => "Failed",
-        None if containers
-            .iter()
-            .any(|it| it.text("/state/waiting/reason") == "ImagePullBackOff") =>
-        {
-            "Pending"
-        }
+        None if containers.iter().any(has_never_started) => "Pending",
         None => "Running",
     };
 
@@ -90,10 +87,15 @@ fn pod_status(pod: &Value) -> Value {
     })
 }
 
+fn has_never_started(status: &Value) -> bool {
+    !status["state"]["waiting"].is_null() && status["restartCount"] == 0
+}
+
 fn container_status(container: &Value, restart_policy: &str) -> Value {
     let (name, image) = (container.text("/name"), container.text("/image"));
     let mut status =
         json!({ "name": name, "image": image, "imageID": "", "ready": false, "restartCount": 0 });
+    let security = &container["securityContext"];
     let (code, reason) = match image.split([':', '@']).next().unwrap_or_default() {
         image::CRASHES => (1, "Error"),
         image::RUNS_OUT_OF_MEMORY => (137, "OOMKilled"),
@@ -103,6 +105,14 @@ fn container_status(container: &Value, restart_policy: &str) -> Value {
                 format!("Back-off pulling image {image:?}: ErrImagePull: {image}: not found");
             status["state"]["waiting"] =
                 json!({ "reason": "ImagePullBackOff", "message": message });
+            return status;
+        }
+        image::RUNS_AS_ROOT
+            if security["runAsNonRoot"] == true && security["runAsUser"].is_null() =>
+        {
+            let message = "container has runAsNonRoot and image will run as root";
+            status["state"]["waiting"] =
+                json!({ "reason": "CreateContainerConfigError", "message": message });
             return status;
         }
         other => {

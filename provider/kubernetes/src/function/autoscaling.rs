@@ -35,6 +35,11 @@ struct Metric {
     average_value: Parsed<Quantity>,
 }
 
+/// The replicas that must run. An autoscaler's wish is often ahead of the pods, or of what fits, which is no fault.
+pub fn floor(replicas: Option<u32>, autoscaling: Option<&Autoscaling>) -> u32 {
+    replicas.or(autoscaling.map(|scaling| scaling.min)).unwrap_or(1)
+}
+
 impl Autoscaling {
     pub fn validate(scaling: &Draft<Self>) -> Result<()> {
         if let Some((min, max)) =

@@ -37,7 +37,8 @@ impl Cause {
 /// there is none.
 pub async fn cause(deployment: &Value, api: Api<'_>) -> Option<Cause> {
     let pods = newest_pods(deployment, api).await.unwrap_or_default();
-    let causes = pods.iter().filter_map(of_pod).chain(of_refusal(deployment));
+    let causes =
+        pods.iter().filter_map(of_pod).chain(of_refusal(deployment)).chain(of_pause(deployment));
     causes.min_by_key(|cause| cause.patience.unwrap_or(Duration::MAX))
 }
 
@@ -63,6 +64,18 @@ pub async fn newest_pods(deployment: &Value, api: Api<'_>) -> Option<Vec<Value>>
         .find(is_newest)?;
     let pods = api.list::<Value>(&matching(Kind::POD, &newest)).await.ok()?;
     Some(pods.into_iter().filter(|pod| !pod.is_terminating()).collect())
+}
+
+/// A paused Deployment still scales, but replaces no replica.
+fn of_pause(deployment: &Value) -> Option<Cause> {
+    let count = |name: &str| deployment["status"][name].as_u64().unwrap_or(0);
+    (deployment["spec"]["paused"] == true && count("updatedReplicas") < count("replicas")).then(|| {
+        let (namespace, name) = (deployment["metadata"]["namespace"].text(), deployment.name());
+        let text = format!(
+            "Someone paused its rollout. Run `kubectl rollout resume -n {namespace} deployment/{name}`."
+        );
+        Cause::fatal_after(0, text)
+    })
 }
 
 /// A quota may be freed by another function that this same apply removes.

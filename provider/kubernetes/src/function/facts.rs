@@ -10,10 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::placement::Foreign;
 use super::{Function, Gpu, Inherited};
-use crate::Kubernetes;
 use crate::api::{Api, Kind};
-use crate::connection::Settings;
 use crate::project::PodSecurity;
+use crate::scheduler;
 
 /// Selects the pods of a function that we made.
 pub const FUNCTION_LABEL: &str = "gpufleet/function";
@@ -49,14 +48,10 @@ pub struct Scheduling {
 }
 
 impl Scheduling {
-    pub fn named(cx: &Context) -> Option<Scheduler> {
-        cx.settings::<Kubernetes>().given(Settings::SCHEDULER).map(|scheduler| *scheduler)
-    }
-
     /// The scheduler, where that needs no detection. A function stays with its own, whatever is installed later,
     /// until the provider block names another, or it gets a quota that its scheduler may not be the one for.
     pub fn settled(previous: Option<Self>, has_quota: bool, cx: &Context) -> Option<Scheduler> {
-        let named = Self::named(cx);
+        let named = scheduler::named(cx);
         let stays = |previous: &Self| {
             let is_newly_queued =
                 has_quota && !previous.has_quota && previous.scheduler == Scheduler::Native;
@@ -74,7 +69,7 @@ impl Facts {
                 Some(scheduler) => scheduler,
                 None => api.scheduler_at_apply().await?,
             };
-        let scheduling = Scheduling { scheduler, named: Scheduling::named(api.cx), has_quota };
+        let scheduling = Scheduling { scheduler, named: scheduler::named(api.cx), has_quota };
         let (cce, restricted, inherited) = tokio::try_join!(
             is_cce(function.gpu.as_ref(), scheduler, api),
             is_restricted(&function.project, api),

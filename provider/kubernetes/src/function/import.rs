@@ -67,7 +67,7 @@ impl Function {
                 detail,
             ));
         }
-        let named = Scheduling::named(api.cx);
+        let named = crate::scheduler::named(api.cx);
         let scheduler = match queue::scheduler_of(deployment) {
             // With no queue, a function looks the same under both.
             Scheduler::Native

@@ -14,6 +14,7 @@ mod health;
 mod host;
 mod import;
 mod inherited;
+mod node_checks;
 mod placement;
 mod planning;
 mod queue;
@@ -24,6 +25,7 @@ mod smoke_test;
 mod status;
 mod validation;
 mod volumes;
+mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

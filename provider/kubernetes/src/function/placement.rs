@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Facts, Function};
 use crate::api::Json;
-use crate::node_group::GROUP_KEY;
+use crate::node_group;
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
@@ -63,11 +63,6 @@ impl Foreign {
     }
 }
 
-/// What lets a pod onto the nodes of an exclusive group.
-pub fn group_toleration(group: &str) -> Value {
-    json!({ "key": GROUP_KEY, "operator": "Equal", "value": group, "effect": "NoSchedule" })
-}
-
 impl Function {
     pub(super) fn node_selector(&self, facts: &Facts, gpu: &PodGpu) -> BTreeMap<String, String> {
         let mut selector = facts.foreign.node_selector.clone();
@@ -84,7 +79,7 @@ impl Function {
 
     pub(super) fn tolerations(&self, facts: &Facts, gpu: &PodGpu) -> Vec<Value> {
         let is_exclusive = facts.inherited.as_ref().is_some_and(|inherited| inherited.exclusive);
-        let group = self.node_group.as_deref().filter(|_| is_exclusive).map(group_toleration);
+        let group = self.node_group.as_deref().filter(|_| is_exclusive).map(node_group::toleration);
         facts.foreign.tolerations.iter().cloned().chain(gpu.tolerations()).chain(group).collect()
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::diagnosis::{self, Cause};
-use super::{Facts, Function};
+use super::{Facts, Function, autoscaling};
 use crate::api::{Api, Json, Kind};
 use crate::managed::Live;
 
@@ -97,9 +97,8 @@ impl Status {
 }
 
 impl Function {
-    /// An autoscaler's wish is often ahead of the pods, or of what fits, which is no ill health.
     fn needed_replicas(&self) -> u32 {
-        self.replicas.or(self.autoscaling.as_ref().map(|scaling| scaling.min)).unwrap_or(1)
+        autoscaling::floor(self.replicas, self.autoscaling.as_ref())
     }
 
     /// Adds the cause to the reason of a function that is not ready. Only then are its pods listed.

@@ -23,6 +23,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use claims::planned_members;
 pub use data_source::NodeGroupData;
+pub use exclusive::toleration;
 use gpufleet_plugin::{Attributes, Secret};
 use gpufleet_rules::names;
 use serde::{Deserialize, Serialize};

@@ -2,6 +2,7 @@
 
 use futures::future::try_join_all;
 use gpufleet_plugin::{Problem, Result};
+use gpufleet_rules::fit::listed;
 use k8s_openapi::api::{apps, batch, core};
 use serde_json::Value;
 
@@ -17,14 +18,12 @@ const PRECIOUS: [Kind; 7] = [
     Kind::of::<core::v1::PersistentVolumeClaim>(),
 ];
 
-const MOST_NAMED: usize = 10;
-
 /// Fails if the namespace holds workloads or volume claims.
 pub async fn refuse_if_any(namespace: &str, api: Api<'_>) -> Result<()> {
     let selections = PRECIOUS.map(|kind| Selection::all(kind).within(namespace));
     let lists =
         try_join_all(selections.iter().map(|selection| api.list::<Value>(selection))).await?;
-    let mut held: Vec<_> = PRECIOUS
+    let held: Vec<_> = PRECIOUS
         .iter()
         .zip(&lists)
         .flat_map(|(kind, objects)| {
@@ -37,16 +36,12 @@ pub async fn refuse_if_any(namespace: &str, api: Api<'_>) -> Result<()> {
     if held.is_empty() {
         return Ok(());
     }
-    if held.len() > MOST_NAMED {
-        let more = held.drain(MOST_NAMED..).count();
-        held.push(format!("and {more} more"));
-    }
     Err(Problem::new(
         format!("Project {namespace:?} is not empty"),
         format!(
             "Deleting its namespace would delete {}.\n\nRemove them, or apply `force_destroy = true` first, \
              or `deletion_policy = \"abandon\"` to keep the namespace.",
-            held.join(", ")
+            listed(held)
         ),
     ))
 }

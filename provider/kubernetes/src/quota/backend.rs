@@ -1,22 +1,14 @@
 //! Which system holds this cluster's quotas, and whether it is there.
 
-use std::time::Duration;
-
-use gpufleet_plugin::{Context, Problem, Result};
-use gpufleet_rules::gpu::Platform;
-use gpufleet_rules::inventory::Distribution;
+use gpufleet_plugin::{Problem, Result};
+use gpufleet_rules::Scheduler;
 use gpufleet_rules::quota::{self as rules, Backend, KueueVersion, ObjectKind};
-use gpufleet_rules::{Scheduler, fit};
 
 use super::Model;
-use crate::Kubernetes;
 use crate::api::{Api, Key, Kind};
-use crate::connection::Settings;
-use crate::patience::outwait;
+use crate::patience::{INSTALLATION, outwait};
 use crate::problems::diagnostic;
-
-/// A chart that this apply installs may have yet to register its kinds.
-const INSTALLATION: Duration = Duration::from_secs(30);
+use crate::scheduler;
 
 impl From<ObjectKind> for Kind {
     fn from(kind: ObjectKind) -> Self {
@@ -39,11 +31,6 @@ pub fn main_key(backend: Backend, quota: &Model, name: &str) -> Option<Key> {
 
 pub fn resource_quota_kind() -> Kind {
     Backend::Native.object_kind(rules::Kind::Queue).into()
-}
-
-/// The scheduler that the provider block names, which can be known before the connection is.
-pub fn named(cx: &Context) -> Option<Scheduler> {
-    cx.settings::<Kubernetes>().given(Settings::SCHEDULER).map(|scheduler| *scheduler)
 }
 
 /// The backend of the scheduler that is named or detected.
@@ -107,12 +94,10 @@ pub async fn missing(backend: Backend, kind: rules::Kind, api: Api<'_>) -> Resul
 }
 
 async fn what_to_install(backend: Backend, needed: &Kind, api: Api<'_>) -> Result<Problem> {
-    let cce = api.nodes().await.is_ok_and(|nodes| Distribution::of(&*nodes) == Distribution::Cce);
-    let platform = Platform { scheduler: backend.scheduler(), cce };
-    Ok(match fit::missing_scheduler(platform, &api.schedulers().await?) {
+    Ok(match scheduler::missing(backend.scheduler(), api).await? {
         Some(finding) => diagnostic(finding.problem),
         None => {
-            let title = platform.scheduler.title();
+            let title = backend.scheduler().title();
             let detail = format!(
                 "This quota needs a {} of {}, which the cluster does not serve. Upgrade {title}.",
                 needed.name, needed.api_version

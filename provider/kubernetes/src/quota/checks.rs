@@ -9,13 +9,10 @@ use gpufleet_rules::inventory::Node;
 use gpufleet_rules::quota::{self as rules, ANY_FLAVOR, Backend};
 use tokio::sync::Mutex;
 
-use super::{Model, Quota, backend, lookup};
+use super::{Model, Quota, backend, family, lookup};
 use crate::api::{Api, Json, Kind};
 use crate::node_group::{Terms, planned_members};
 use crate::problems::report;
-
-/// Deeper than any real hierarchy. It ends a cycle that the quota is not itself part of.
-const MOST_ANCESTORS: usize = 16;
 
 pub struct Checks<'a> {
     pub quota: NamedQuota<'a>,
@@ -34,7 +31,8 @@ impl Checks<'_> {
         {
             return plan.finding(missing);
         }
-        let ancestors = self.ancestors(plan).await;
+        report(plan, self.under_parent().await);
+        let ancestors = family::ancestors(quota.quota, backend, api, self.cx).await;
         let places = self.places(plan).await;
         let siblings = self.siblings().await;
         let mut siblings = siblings.lock().await;
@@ -57,37 +55,16 @@ impl Checks<'_> {
         }
     }
 
-    fn parent_of(&self, quota: &Model) -> Option<String> {
-        quota.parent.clone().filter(|parent| !self.backend.is_root(parent))
-    }
-
-    /// The quotas above it, nearest first, as far as they are known.
-    async fn ancestors(&self, plan: &mut Plan<Quota>) -> Vec<(String, Model)> {
-        let (mut found, mut next) = (Vec::new(), self.parent_of(self.quota.quota));
-        while let Some(name) = next.take().filter(|_| found.len() < MOST_ANCESTORS) {
-            let planned = lookup::remembered(&name, self.cx);
-            if let Some(Value::Value(quota)) = planned.as_ref().filter(|_| found.is_empty()) {
-                report(plan, self.quota.under_queue(NamedQuota { name: &name, quota }));
+    /// Whether its parent exists, and is declared as one.
+    async fn under_parent(&self) -> Option<Finding> {
+        let name = family::parent_of(self.quota.quota, self.backend)?;
+        match family::parent(&name, self.backend, self.api, self.cx).await {
+            Value::Value(quota) if lookup::remembered(&name, self.cx).is_some() => {
+                self.quota.under_queue(NamedQuota { name: &name, quota: &quota })
             }
-            let ancestor = match (planned, self.api) {
-                (Some(planned), _) => planned,
-                (None, Some(api)) => {
-                    lookup::queue(&name, rules::Kind::Parent, self.backend, api).await
-                }
-                (None, None) => Value::Unknown,
-            };
-            match ancestor {
-                Value::Value(ancestor) => {
-                    next = self.parent_of(&ancestor);
-                    found.push((name, ancestor));
-                }
-                Value::Null if found.is_empty() => {
-                    report(plan, self.quota.without_parent(self.backend))
-                }
-                _ => {}
-            }
+            Value::Null => self.quota.without_parent(self.backend),
+            _ => None,
         }
-        found
     }
 
     /// The siblings that have been planned, and those that no `gpufleet_quota` has. The rest may be about to
@@ -96,7 +73,7 @@ impl Checks<'_> {
         let Some(api) = self.api.filter(|_| self.quota.promises()) else {
             return Arc::default();
         };
-        let parent = self.parent_of(self.quota.quota);
+        let parent = family::parent_of(self.quota.quota, self.backend);
         let unmanaged = async {
             let families = lookup::families(self.backend, api).await.unwrap_or_default();
             let mut siblings = Siblings::default();
@@ -121,6 +98,11 @@ impl Checks<'_> {
                 found.insert(place.map(str::to_owned), Arc::clone(&nodes));
                 continue;
             };
+            if let Value::Value(Terms { used_by: Some(projects), .. }) =
+                Terms::planned(name, self.cx).await
+            {
+                report(plan, self.quota.outside_node_group(&at, name, &projects));
+            }
             match self.selector(name, api).await {
                 Value::Value(node_selector) => {
                     let terms = Terms { node_selector, ..Terms::default() };
@@ -144,8 +126,10 @@ impl Checks<'_> {
             (Value::Unknown, _) => Value::Unknown,
             (Value::Null, Backend::Kueue(version)) => {
                 match lookup::once(&Kind::from(version.flavor()).named(place), api).await {
-                    Ok(Some(flavor)) => Value::Value(flavor["spec"]["nodeLabels"].string_map()),
-                    Ok(None) => Value::Null,
+                    Ok(Some(flavor)) if !flavor.is_terminating() => {
+                        Value::Value(flavor["spec"]["nodeLabels"].string_map())
+                    }
+                    Ok(_) => Value::Null,
                     Err(_) => Value::Unknown,
                 }
             }

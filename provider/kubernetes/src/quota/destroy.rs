@@ -1,6 +1,6 @@
 //! Destroying a quota without stranding what depends on it.
 
-use gpufleet_plugin::{Problem, Result};
+use gpufleet_plugin::{Plan, Problem, Result};
 use gpufleet_rules::fit::listed;
 use gpufleet_rules::quota::{self as rules, Backend, short_key};
 
@@ -9,6 +9,7 @@ use super::{Quota, flavor, lookup};
 use crate::api::{Api, Json};
 use crate::managed::{self, DeletionPolicy};
 use crate::patience::{BRIEF, outwait};
+use crate::scheduler;
 
 pub async fn destroy(quota: &Quota, api: Api<'_>) -> Result<()> {
     if quota.common.deletion_policy == DeletionPolicy::Abandon {
@@ -21,10 +22,30 @@ pub async fn destroy(quota: &Quota, api: Api<'_>) -> Result<()> {
     // The status of a queue lags behind a function that this run has just destroyed.
     let guard = outwait(BRIEF, "the queue to be idle", api.cx, || dependants(quota, backend, api));
     managed::delete(quota, api, guard).await?;
-    if let Some(shared) = flavor::Shared::under(backend, quota) {
+    if let Some(shared) = flavor::Shared::to_release(quota, api.cx) {
         shared.release(api).await;
     }
     Ok(())
+}
+
+/// Terraform destroys a quota that is replaced before it moves the functions and children that refer to it.
+pub async fn check_replacement(plan: &mut Plan<Quota>, api: Api<'_>) {
+    let Some(prior) = plan.prior() else { return };
+    let Some(backend) = prior.backend(api.cx) else { return };
+    let moves = scheduler::named(api.cx).is_some_and(|named| named != backend.scheduler());
+    // Under Kueue its functions are replaced too, and so go first.
+    let empties = matches!(backend, Backend::Kueue(_)) && *prior.spec.kind == rules::Kind::Queue;
+    if (moves || plan.changes(Quota::NAME))
+        && !empties
+        && prior.common.deletion_policy == DeletionPolicy::Delete
+        && !backend.is_built_in(&prior.name)
+        && let Ok(Some(refusal)) = dependants(prior, backend, api).await
+    {
+        plan.advise(refusal.at(Quota::NAME).note(
+            "This plan replaces the quota. Apply will refuse that, unless the quota has \
+             `lifecycle { create_before_destroy = true }`, so that what refers to it moves first.",
+        ));
+    }
 }
 
 async fn leave_built_in(quota: &Quota, backend: Backend, api: Api<'_>) -> Result<()> {
@@ -70,12 +91,19 @@ async fn dependants(quota: &Quota, backend: Backend, api: Api<'_>) -> Result<Opt
             .map(|(resource, amount)| format!("{} = {amount}", short_key(resource)));
         let waiting =
             status.pending.filter(|count| *count > 0).map(|count| format!("{count} waiting"));
+        let asked = status.is_asked_for.then(|| "pods that ask for it".to_owned());
         let running =
             status.running.filter(|count| *count > 0).map(|count| format!("{count} running"));
         let detail = format!(
             "Its work ({}) could not start again without it. Remove that work, or apply \
              `force_destroy = true` first.",
-            listed(running.into_iter().chain(waiting).chain(held))
+            listed(
+                running
+                    .into_iter()
+                    .chain(waiting)
+                    .chain(held)
+                    .chain(asked.filter(|_| status.used.is_empty()))
+            )
         );
         Problem::new(format!("Quota {name:?} has work"), detail)
     }))

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use gpufleet_plugin::{Context, Problem, Result};
-use gpufleet_rules::quota::{self as rules, ANY_FLAVOR, Backend, KueueVersion};
-use serde_json::{Value, json};
+use gpufleet_rules::quota::{ANY_FLAVOR, Backend, KueueVersion};
+use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::Quota;
-use crate::api::{Api, ApiError, Json, Key, Kind, MANAGED_BY, Selection};
+use super::backend::queue_key;
+use crate::api::{Api, ApiError, Json, Key, Kind, MANAGED_BY};
+use crate::flavors;
 use crate::managed::{self, Drift, MANAGER};
 use crate::patience::BRIEF;
 
@@ -22,10 +24,28 @@ pub fn is_shared_by(quota: &Quota) -> bool {
     quota.spec.model().flavors().contains(&ANY_FLAVOR)
 }
 
+/// A quota whose objects are gone stays in state while the flavor is left with no queue, or nothing would remove it.
+pub async fn remains(mut quota: Quota, api: Api<'_>) -> Result<Option<Quota>> {
+    let Some(shared) = Shared::of(&quota, api.cx) else { return Ok(None) };
+    let queue = queue_key(Backend::Kueue(shared.0), *quota.spec.kind, &quota.name);
+    let is_stranded = api.once("stranded flavor", shared.is_stranded(api));
+    if !is_stranded.await? || api.get(&queue).await?.is_some() {
+        return Ok(None);
+    }
+    quota.common.drift = Some(vec![Drift::of(&queue, "was deleted")]);
+    Ok(Some(quota))
+}
+
 impl Shared {
     /// The flavor, if this quota from state uses it.
     pub fn of(quota: &Quota, cx: &Context) -> Option<Self> {
         Self::under(quota.backend(cx)?, quota)
+    }
+
+    /// The flavor, if this quota uses it, or may have before an update that did not finish.
+    pub fn to_release(quota: &Quota, cx: &Context) -> Option<Self> {
+        let Backend::Kueue(version) = quota.backend(cx)? else { return None };
+        (is_shared_by(quota) || quota.common.drift.is_some()).then_some(Self(version))
     }
 
     pub fn under(backend: Backend, quota: &Quota) -> Option<Self> {
@@ -43,6 +63,12 @@ impl Shared {
         let found =
             api.once(ANY_FLAVOR, async { api.get(&key).await.map(|found| found.is_some()) });
         Ok((!found.await?).then(|| Drift::of(&key, "was deleted")))
+    }
+
+    async fn is_stranded(&self, api: Api<'_>) -> Result<bool, ApiError> {
+        let key = self.key();
+        let is_ours = api.get(&key).await?.is_some_and(|it| managed::has_applied(&it, MANAGER));
+        Ok(is_ours && flavors::users(&key, api).await?.is_empty())
     }
 
     /// Creates it if it is missing. Call this once the queue that names it is written.
@@ -65,17 +91,15 @@ impl Shared {
 
     async fn remove_unused(&self, api: Api<'_>) -> Result<(), Problem> {
         let (key, turn) = (self.key(), turn(api).await);
-        let queues = Kind::from(Backend::Kueue(self.0).object_kind(rules::Kind::Queue));
         let mut user = api.cx.interruptible(turn.lock()).await?;
         if let Some(name) = &*user
-            && api.get(&queues.named(name)).await?.as_ref().is_some_and(names_it)
+            && let Some(queue) = api.get(&flavors::queue_kind(&key).named(name)).await?
+            && flavors::is_named_by(&key, &queue)
         {
             return Ok(());
         }
-        let mut users = api.list::<Value>(&Selection::all(queues)).await?;
-        users.retain(names_it);
         // At random, so that no order of destroying makes it the next to go each time.
-        *user = fastrand::choice(&users).map(|queue| queue.name().to_owned());
+        *user = fastrand::choice(flavors::users(&key, api).await?);
         if user.is_none()
             && let Some(flavor) = api.get(&key).await?
             && managed::has_applied(&flavor, MANAGER)
@@ -90,9 +114,4 @@ impl Shared {
 
 async fn turn(api: Api<'_>) -> Turn {
     api.once(ANY_FLAVOR, async { Turn::default() }).await
-}
-
-fn names_it(queue: &Value) -> bool {
-    let mut groups = queue["spec"]["resourceGroups"].items().iter();
-    groups.any(|group| !group["flavors"].item_with("name", ANY_FLAVOR).is_null())
 }

@@ -45,7 +45,7 @@ pub async fn planned(name: &str, project: &str, cx: &Context) -> Value<Model> {
     let namesake = remembered(name, cx);
     if let Some(quota) = &namesake
         && (quota.is_unknown()
-            || matches!(backend::named(cx), Some(Scheduler::Volcano | Scheduler::Kai)))
+            || matches!(crate::scheduler::named(cx), Some(Scheduler::Volcano | Scheduler::Kai)))
     {
         return quota.clone();
     }

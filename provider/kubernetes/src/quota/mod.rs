@@ -4,6 +4,7 @@ mod backend;
 mod checks;
 mod data_source;
 mod destroy;
+mod family;
 mod flavor;
 mod lookup;
 mod objects;
@@ -11,6 +12,7 @@ mod plan;
 mod spec;
 
 pub use data_source::QuotaData;
+pub use family::ancestors;
 use gpufleet_plugin::{Attributes, Context, Draft, Parsed, Plan, Problem, Resource, Result};
 use gpufleet_rules::quota::{Backend, Quota as Model};
 use gpufleet_rules::{Scheduler, names};
@@ -109,7 +111,9 @@ impl Resource for Quota {
 
     async fn read(self, cluster: &Kubernetes, cx: &Context) -> Result<Option<Self>> {
         let api = cluster.api(cx);
-        let Some(mut quota) = managed::read(self, api).await? else { return Ok(None) };
+        let Some(mut quota) = managed::read(self.clone(), api).await? else {
+            return Box::pin(flavor::remains(self, api)).await;
+        };
         if let Some(shared) = flavor::Shared::of(&quota, cx)
             && let Some(loss) = shared.drift(api).await?
         {
@@ -120,7 +124,7 @@ impl Resource for Quota {
 
     async fn update(self, prior: Self, cluster: &Kubernetes, cx: &Context) -> Result<Self> {
         let api = cluster.api(cx);
-        let left = flavor::Shared::of(&prior, cx).filter(|_| !flavor::is_shared_by(&self));
+        let left = flavor::Shared::to_release(&prior, cx).filter(|_| !flavor::is_shared_by(&self));
         let quota = managed::update(self, prior, api).await.map_err(objects::with_remedy)?;
         if let Some(shared) = left {
             shared.release(api).await;

@@ -222,9 +222,15 @@ impl Composite for Quota {
     }
 }
 
-/// Adds the order in which Volcano takes changes to a family, if that is why it refused this one.
+/// Adds what to do, if Volcano refused for a rule that its own words do not explain.
 pub fn with_remedy(problem: Problem) -> Problem {
     let text = problem.to_string();
+    if text.contains("should less equal than capability") {
+        return problem.note(
+            "Volcano 1.13 and 1.14 take a resource that `limit` leaves out as 0. Give `limit` every key that \
+             `guaranteed` and `reserved` have.",
+        );
+    }
     if !FAMILY_REFUSALS.iter().any(|fragment| text.contains(fragment)) {
         return problem;
     }

@@ -7,11 +7,12 @@ use gpufleet_rules::quota::{Backend, KueueVersion};
 
 use super::checks::Checks;
 use super::spec::Spec;
-use super::{Quota, backend, lookup};
+use super::{Quota, backend, destroy, lookup};
 use crate::Kubernetes;
 use crate::api::Api;
 use crate::problems::{self, diagnostic};
 use crate::project::PlannedProject;
+use crate::scheduler;
 
 pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
     let (name, model) = (plan.known(Quota::NAME), Spec::known(plan).map(|spec| spec.model()));
@@ -23,6 +24,9 @@ pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
         Some(cluster) => cluster.api(cx).if_reachable().await,
         None => None,
     };
+    if let Some(api) = api.filter(|_| cx.checks_enabled()) {
+        Box::pin(destroy::check_replacement(plan, api)).await;
+    }
     let backend = match plan.prior().and_then(|prior| prior.backend(cx)) {
         Some(recorded) if moves_from(recorded, plan, api, cx).await => return Ok(()),
         Some(recorded) => Some(recorded),
@@ -43,7 +47,7 @@ pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
     let (Some(name), Some(model), Some(backend)) = (name, model, backend) else { return Ok(()) };
     if plan.is_change() {
         problems::refuse(model.refusals(&name, backend)).map_err(|refusal| {
-            if backend == Backend::Native && backend::named(cx).is_none() {
+            if backend == Backend::Native && scheduler::named(cx).is_none() {
                 refusal.note(
                     "If this apply installs a scheduler, set `scheduler` in the provider block.",
                 )
@@ -72,7 +76,7 @@ fn loses_objects(quota: &Quota, backend: Backend, cx: &Context) -> bool {
 async fn backend_of_new(api: Option<Api<'_>>, cx: &Context) -> Result<Option<Backend>> {
     match api {
         Some(api) if api.schedulers().await.is_ok() => backend::of_cluster(api).await.map(Some),
-        _ => backend::named(cx)
+        _ => scheduler::named(cx)
             .map(|scheduler| Backend::new(scheduler, KueueVersion::default()).map_err(diagnostic))
             .transpose(),
     }
@@ -86,7 +90,7 @@ async fn moves_from(
     api: Option<Api<'_>>,
     cx: &Context,
 ) -> bool {
-    let (from, named) = (recorded.scheduler(), backend::named(cx));
+    let (from, named) = (recorded.scheduler(), scheduler::named(cx));
     let current: Option<Scheduler> = match (named, api) {
         (None, Some(api)) => api.scheduler().await.ok(),
         _ => named,

@@ -1,6 +1,8 @@
-//! A function against what its node group and its project permit.
+//! A function or a quota against what its node group and its project permit.
 
-use super::{Finding, Workload, listed};
+use std::collections::BTreeSet;
+
+use super::{Finding, NamedQuota, Workload, listed};
 use crate::Attribute;
 
 /// What a function asks of its host, its node group's defaults included.
@@ -87,5 +89,26 @@ impl Workload {
             )
         });
         findings.map(|problem| problem.certain()).collect()
+    }
+}
+
+impl NamedQuota<'_> {
+    /// Whether its project is among those that may use a node group, which it names `at` an attribute.
+    pub fn outside_node_group(
+        self,
+        at: &Attribute,
+        group: &str,
+        used_by: &BTreeSet<String>,
+    ) -> Option<Finding> {
+        let project = self.quota.project.as_ref().filter(|project| !used_by.contains(*project))?;
+        let problem = at.problem(
+            format!("Node group {group:?} is not for the project of quota {:?}", self.name),
+            format!(
+                "Its used_by is [{}], without project {project:?}. Add the project there, or choose \
+                 another node group.",
+                listed(used_by)
+            ),
+        );
+        Some(problem.certain())
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Finding, NamedQuota, Workload, listed};
 use crate::{
     Attribute, Quantity, Scheduler,
-    gpu::{self, Platform, Sharing},
+    gpu::{self, Platform},
     json,
     quota::Backend,
 };
@@ -33,56 +33,11 @@ pub fn missing_scheduler(platform: Platform, installed: &[Scheduler]) -> Option<
     Some(problem.certain())
 }
 
-fn parse(yaml: &str, required: &str) -> Option<Value> {
+pub(super) fn parse(yaml: &str, required: &str) -> Option<Value> {
     serde_saphyr::from_str::<Value>(yaml).ok().filter(|parsed| parsed.get(required).is_some())
 }
 
-fn plugin<'a>(conf: &'a Value, name: &str) -> Option<&'a Value> {
-    let mut plugins = json::items(conf, "/tiers").flat_map(|tier| json::items(tier, "/plugins"));
-    plugins.find(|plugin| plugin["name"] == name)
-}
-
 impl NamedQuota<'_> {
-    /// What Volcano will ignore, given the text of `volcano-scheduler.conf`.
-    pub fn under_volcano(self, conf: &str) -> Vec<Finding> {
-        let Some(conf) = parse(conf, "tiers") else { return Vec::new() };
-        let (capacity, proportion) = (plugin(&conf, "capacity"), plugin(&conf, "proportion"));
-        let bounds = capacity.or(proportion).is_some();
-        let reclaims = json::text(&conf, "/actions").split(',').any(|a| a.trim() == "reclaim");
-        let hierarchy = capacity.is_some_and(|plugin| plugin["enableHierarchy"] == true);
-        let quota = self.quota;
-        let guaranteed = !quota.guaranteed.is_empty();
-        let either = "the plugin proportion or capacity";
-        let needs = [
-            ("limit", !quota.limit.is_empty(), bounds, either),
-            ("reserved", !quota.reserved.is_empty(), bounds, either),
-            (
-                "guaranteed",
-                guaranteed,
-                capacity.is_some(),
-                "the plugin capacity in place of proportion",
-            ),
-            ("guaranteed", guaranteed && capacity.is_some(), reclaims, "the action reclaim"),
-            (
-                "parent",
-                quota.parent.as_ref().is_some_and(|parent| parent != "root"),
-                hierarchy,
-                "the plugin capacity with enableHierarchy: true",
-            ),
-            ("weight", quota.weight.is_some(), proportion.is_some(), "the plugin proportion"),
-            (
-                "node_group",
-                quota.node_group.is_some(),
-                plugin(&conf, "nodegroup").is_some(),
-                "the plugin nodegroup",
-            ),
-        ];
-        let unmet = needs.into_iter().filter(|(_, set, honoured, _)| *set && !honoured);
-        unmet
-            .map(|(name, .., need)| self.ignored("Volcano", name, need, "volcano-scheduler.conf"))
-            .collect()
-    }
-
     /// What Kueue will ignore, given the text of its manager's configuration.
     pub fn under_kueue(self, config: &str) -> Option<Finding> {
         let fair_sharing = &parse(config, "kind")?["fairSharing"];
@@ -91,7 +46,13 @@ impl NamedQuota<'_> {
             .then(|| self.ignored("Kueue", "weight", "fairSharing", "kueue-manager-config"))
     }
 
-    fn ignored(self, scheduler: &str, name: &'static str, need: &str, file: &str) -> Finding {
+    pub(super) fn ignored(
+        self,
+        scheduler: &str,
+        name: &'static str,
+        need: &str,
+        file: &str,
+    ) -> Finding {
         let summary = format!("{scheduler} will ignore {name} of quota {:?}", self.name);
         let detail =
             format!("It takes effect only with {need}. Add that to {file}, or remove {name}.");
@@ -131,18 +92,6 @@ impl NamedQuota<'_> {
 }
 
 impl Workload {
-    /// Whether Volcano will hand out the vGPU that it asks for, given `volcano-scheduler.conf`.
-    pub fn under_volcano(&self, conf: &str) -> Option<Finding> {
-        self.gpu.as_ref()?.sharing.filter(|sharing| *sharing == Sharing::VolcanoVgpu)?;
-        let conf = parse(conf, "tiers")?;
-        let on = plugin(&conf, "deviceshare")
-            .is_some_and(|p| p["arguments"]["deviceshare.VGPUEnable"] == true);
-        let detail = "Add the plugin deviceshare, with the argument deviceshare.VGPUEnable: true, \
-                      to volcano-scheduler.conf.";
-        (!on)
-            .then(|| gpu::at("sharing").problem("Volcano's vGPU is switched off", detail).certain())
-    }
-
     /// Whether Kueue will queue a function that has a quota, given its manager's configuration.
     pub fn under_kueue(&self, config: &str) -> Option<Finding> {
         let frameworks: Vec<String> =

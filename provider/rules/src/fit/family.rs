@@ -15,6 +15,9 @@ use crate::{
 pub const LOWERING_A_FAMILY: &str = "To lower a parent and its children takes two applies: put the \
     parent's amounts back as they were and apply the children's, then lower the parent and apply again.";
 
+/// The default of its webhook's `--max-queue-depth`.
+const VOLCANO_MOST_LEVELS: usize = 5;
+
 /// A way in which children exceed their parent.
 struct Excess<'a> {
     map: &'static str,
@@ -39,6 +42,17 @@ impl<'a> NamedQuota<'a> {
                 format!(
                     "Above it are {}. No quota in a cycle admits work: give one of them another parent.",
                     names.join(", ")
+                ),
+            );
+            return vec![problem.advisory()];
+        }
+        if backend == Backend::Volcano && ancestors.len() >= VOLCANO_MOST_LEVELS {
+            let problem = Attribute::new("parent").problem(
+                format!("Quota {:?} is too far down", self.name),
+                format!(
+                    "It is on level {}, and by default Volcano refuses more than {VOLCANO_MOST_LEVELS}. Give it a \
+                     higher parent, or raise --max-queue-depth of Volcano's admission webhook.",
+                    ancestors.len() + 1
                 ),
             );
             return vec![problem.advisory()];

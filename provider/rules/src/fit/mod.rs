@@ -4,8 +4,10 @@
 //!
 //! | For a | Check | Against |
 //! |---|---|---|
-//! | function | [`Workload::in_quota`] | its quota, and the quota's other functions |
-//! | function | [`Workload::on_nodes`] | the nodes, and [`use_by_node`] |
+//! | function | [`Workload::in_quota`] | its quota, and the quota's [`Load`] |
+//! | function | [`Workload::in_ancestors`] | the quotas above its own |
+//! | function | [`Workload::in_pools`] | the pool that Kueue will choose |
+//! | function | [`Workload::on_nodes`] | the nodes, and their [`UseByNode`] |
 //! | function | [`Workload::in_node_group`], [`Workload::in_project`] | what they permit |
 //! | function | [`Workload::under_volcano`], [`Workload::under_kueue`] | the scheduler's configuration |
 //! | quota | [`NamedQuota::in_ancestors`], [`NamedQuota::over_children`] | its family |
@@ -18,21 +20,28 @@ mod access;
 mod configuration;
 mod family;
 mod hardware;
+mod load;
 mod offer;
 mod placement;
 mod pods;
+mod pools;
 mod quota;
 mod replica;
 mod siblings;
+mod tally;
 #[cfg(test)]
 mod tests;
+mod volcano;
 mod workload;
 
 pub use access::{GroupRules, HostAccess};
 pub use configuration::missing_scheduler;
 pub use family::LOWERING_A_FAMILY;
-pub use pods::{Toleration, UseByNode, pod_requests, use_by_node};
+pub use load::Load;
+pub use pods::{Toleration, UseByNode, pod_requests};
+pub use pools::Place;
 pub use siblings::Siblings;
+pub use volcano::ignores_node_groups;
 pub use workload::Workload;
 
 use crate::{Problem, Quantity, gpu::NVIDIA, quota::Quota};

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use crate::{Amounts, Quantity, inventory::Taint, json};
 
-/// What pods request, by the name of their node.
+/// What pods request, by the name of their node. Leave out the pods of the function that is being checked:
+/// their room is its own.
 pub type UseByNode = BTreeMap<String, Amounts>;
 
 /// A pod's toleration. It deserializes from the entry in a pod's `spec`.
@@ -29,19 +30,6 @@ impl Toleration {
             && (self.effect.is_empty() || self.effect == taint.effect)
             && (self.operator == "Exists" || self.value == taint.value)
     }
-}
-
-/// Sums the requests of Pod objects as kube-scheduler does. Leave out the pods of the function
-/// that is being checked: their room is its own.
-pub fn use_by_node<'a>(pods: impl IntoIterator<Item = &'a Value>) -> UseByNode {
-    let mut nodes = UseByNode::new();
-    for pod in pods {
-        let ended = matches!(json::get(pod, "/status/phase"), Some("Succeeded" | "Failed"));
-        if let Some(node) = json::get(pod, "/spec/nodeName").filter(|_| !ended) {
-            add(nodes.entry(node).or_default(), pod_requests(pod));
-        }
-    }
-    nodes
 }
 
 /// What one Pod object requests, as kube-scheduler counts it.

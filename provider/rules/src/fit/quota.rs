@@ -1,6 +1,6 @@
 //! A function against its quota.
 
-use super::{Finding, NamedQuota, Workload, amount_of, counted, listed};
+use super::{Finding, Load, NamedQuota, Workload, amount_of, counted, listed};
 use crate::{
     Amounts, Attribute, Problem, Quantity, Scheduler,
     gpu::Platform,
@@ -38,13 +38,8 @@ const GUARANTEE: &str = "guarantee, within which work that cannot be preempted m
 
 impl Workload {
     /// Whether the quota admits the function: alone, while it surges, at its autoscaling maximum,
-    /// and with `siblings`, the quota's other functions.
-    pub fn in_quota(
-        &self,
-        quota: NamedQuota,
-        siblings: &[Self],
-        platform: Platform,
-    ) -> Vec<Finding> {
+    /// and with the other functions in the quota's `load`.
+    pub fn in_quota(&self, quota: NamedQuota, load: &Load, platform: Platform) -> Vec<Finding> {
         let Some(charge) = self.charge(platform) else { return Vec::new() };
         let summary = format!("Function {:?} does not fit quota {:?}", self.name, quota.name);
         let scheduler = platform.scheduler;
@@ -60,7 +55,7 @@ impl Workload {
             let together = || {
                 bounds(&all, resource, guarded)
                     .iter()
-                    .find_map(|bound| self.crowds(bound, resource, siblings, platform, &summary))
+                    .find_map(|bound| self.crowds(bound, resource, each, load, &summary))
             };
             findings
                 .extend(alone.map(Problem::certain).or_else(|| together().map(Problem::advisory)));
@@ -68,8 +63,27 @@ impl Workload {
         findings
     }
 
+    /// Whether the quotas above its own, nearest first, admit the function by itself. Under Volcano they
+    /// bind only if its hierarchy is on.
+    pub fn in_ancestors<'a>(
+        &self,
+        ancestors: impl IntoIterator<Item = NamedQuota<'a>>,
+        platform: Platform,
+    ) -> Option<Finding> {
+        let (charge, is_kai) = (self.charge(platform)?, platform.scheduler == Scheduler::Kai);
+        let problem = ancestors.into_iter().find_map(|NamedQuota { name, quota }| {
+            let summary =
+                format!("Function {:?} does not fit quota {name:?}, above its own", self.name);
+            charge.iter().find_map(|(resource, &each)| {
+                let bounds = bounds(&quota.shares(), resource, is_kai && !self.preemptible);
+                bounds.iter().find_map(|bound| self.exceeds(bound, resource, each, &summary))
+            })
+        })?;
+        Some(Finding { problem, advisory: !is_kai })
+    }
+
     /// What one replica counts against a quota.
-    fn charge(&self, platform: Platform) -> Option<Amounts> {
+    pub(super) fn charge(&self, platform: Platform) -> Option<Amounts> {
         let mut charge = self.requests.clone();
         if let Some(gpu) = &self.gpu {
             charge.extend(gpu.translate(platform).ok()?.charge(platform.scheduler));
@@ -173,25 +187,17 @@ impl Workload {
         &self,
         bound: &Bound,
         resource: &str,
-        siblings: &[Self],
-        platform: Platform,
+        each: Quantity,
+        load: &Load,
         summary: &str,
     ) -> Option<Problem> {
-        let need = |function: &Self| {
-            let each = function.charge(platform).and_then(|charge| charge.get(resource).copied());
-            each.unwrap_or_default() * function.replicas.into()
-        };
-        let others = siblings.iter().filter(|other| {
-            (&other.project, &other.name) != (&self.project, &self.name)
-                && !(bound.name == GUARANTEE && other.preemptible)
-                && !need(other).is_zero()
-        });
-        let (own, theirs) = (need(self), others.clone().map(need).sum::<Quantity>());
+        let (id, own) = (self.id(), each * self.replicas.into());
+        let (theirs, others) = load.others(&id, resource, bound.name == GUARANTEE);
         (!own.is_zero() && own + theirs > bound.total()).then(|| {
             let detail = format!(
                 "It needs {} and the quota's other functions ({}) need {theirs}. That is {}, {}",
                 amount_of(own, resource),
-                listed(others.map(|other| &other.name)),
+                listed(others),
                 own + theirs,
                 bound.explain("Run fewer replicas", own + theirs)
             );

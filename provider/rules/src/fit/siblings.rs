@@ -1,14 +1,11 @@
 //! What the quotas under one parent claim together.
 
-use std::collections::BTreeMap;
-
-use super::{NamedQuota, hardware::promise};
+use super::{NamedQuota, hardware::promise, tally::Tallies};
 use crate::{Quantity, quota::Backend};
 
-/// Running totals for the quotas that have the same parent, or none, so that checking one more
-/// costs the same however many there are.
+/// Running totals for the quotas that have the same parent, or none.
 #[derive(Debug, Default)]
-pub struct Siblings(BTreeMap<(Claim, String), Tally>);
+pub struct Siblings(Tallies<(Claim, String)>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Claim {
@@ -18,28 +15,15 @@ pub(super) enum Claim {
     OnNodes(Option<String>),
 }
 
-#[derive(Debug, Default)]
-struct Tally {
-    total: Quantity,
-    by_quota: BTreeMap<String, Quantity>,
-}
-
 /// The maps whose amounts add up. Limits may overlap.
 pub(super) const SUMMED: [&str; 2] = ["guaranteed", "reserved"];
 
 impl Siblings {
     /// Counts a quota, in place of any that had its name.
     pub fn insert(&mut self, quota: NamedQuota, backend: Backend) {
-        for tally in self.0.values_mut() {
-            if tally.by_quota.remove(quota.name).is_some() {
-                tally.total = tally.by_quota.values().copied().sum();
-            }
-        }
+        self.0.remove(quota.name);
         let mut add = |claim, resource: &str, amount: Option<Quantity>| {
-            let Some(amount) = amount.filter(|amount| !amount.is_zero()) else { return };
-            let tally = self.0.entry((claim, resource.to_owned())).or_default();
-            tally.total += amount;
-            *tally.by_quota.entry(quota.name.to_owned()).or_default() += amount;
+            self.0.add(quota.name, (claim, resource.to_owned()), amount.unwrap_or_default());
         };
         for resource in quota.quota.resources() {
             for map in SUMMED {
@@ -62,9 +46,6 @@ impl Siblings {
         claim: Claim,
         resource: &str,
     ) -> (Quantity, impl Iterator<Item = &'a str> + use<'a>) {
-        let tally = self.0.get(&(claim, resource.to_owned()));
-        let own = tally.and_then(|tally| tally.by_quota.get(name).copied()).unwrap_or_default();
-        let names = tally.into_iter().flat_map(|tally| tally.by_quota.keys().map(String::as_str));
-        (tally.map_or(Quantity::ZERO, |tally| tally.total - own), names.filter(move |n| *n != name))
+        self.0.others(name, &(claim, resource.to_owned()))
     }
 }

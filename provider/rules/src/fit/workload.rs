@@ -50,6 +50,10 @@ pub(super) enum Occasion {
 }
 
 impl Workload {
+    pub(super) fn id(&self) -> String {
+        format!("{}/{}", self.project, self.name)
+    }
+
     /// The demands, most pressing first. Only the first that is not met is worth a finding.
     pub(super) fn demands(&self) -> Vec<Demand> {
         let (replicas, autoscaling) = (u64::from(self.replicas), Attribute::new("autoscaling"));

@@ -22,6 +22,8 @@ pub struct Status {
     pub pending: Option<u64>,
     /// The workloads that run, where the scheduler counts them.
     pub running: Option<u64>,
+    /// Whether pods ask for anything of it, where the scheduler tells that in place of counts.
+    pub is_asked_for: bool,
 }
 
 impl Status {
@@ -39,7 +41,9 @@ impl Status {
 
     /// Whether any work runs on it or waits for it.
     pub fn has_work(&self) -> bool {
-        !self.used.is_empty() || self.pending.max(self.running).unwrap_or(0) > 0
+        !self.used.is_empty()
+            || self.is_asked_for
+            || self.pending.max(self.running).unwrap_or(0) > 0
     }
 
     /// Whether someone closed or stopped it, so that waiting will not make it ready.
@@ -77,7 +81,9 @@ fn kai(queue: &Value) -> Status {
     let gpus = gpu::kai_gpus(&used);
     used.retain(|resource, _| !gpu::is_device(resource));
     used.insert(NVIDIA.to_owned(), gpus);
-    Status { used, ..Status::active("Active") }
+    let is_asked_for =
+        json::map::<Quantity>(queue, "/status/requested").values().any(|n| !n.is_zero());
+    Status { used, is_asked_for, ..Status::active("Active") }
 }
 
 fn kueue(queue: &Value) -> Status {
@@ -98,9 +104,12 @@ fn kueue(queue: &Value) -> Status {
         let total = json::get::<Quantity>(entry, "/total").unwrap_or_default();
         *used.entry(json::text(entry, "/name")).or_default() += total;
     }
-    let count = |pointer| Some(json::get(queue, pointer).unwrap_or(0));
+    let count = |pointer| json::get::<u64>(queue, pointer).unwrap_or(0);
+    let admitted = count("/status/admittedWorkloads");
+    // Those that hold quota and wait for an admission check are in neither of Kueue's own counts.
+    let checking = count("/status/reservingWorkloads").saturating_sub(admitted);
     let (pending, running) =
-        (count("/status/pendingWorkloads"), count("/status/admittedWorkloads"));
+        (Some(count("/status/pendingWorkloads").saturating_add(checking)), Some(admitted));
     Status { used, pending, running, ..state }
 }
 

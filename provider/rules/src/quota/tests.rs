@@ -181,6 +181,22 @@ fn each_backend_reports_its_use() {
     assert!(!Status::read(Volcano, &json!({})).ready && !Status::read(KUEUE, &json!({})).ready);
 }
 
+#[test]
+fn work_that_only_waits_is_work() {
+    for (backend, status, has_work) in [
+        (Kai, json!({ "requested": { NVIDIA: "2" } }), true),
+        (Kai, json!({ "requested": { NVIDIA: "0" } }), false),
+        (KUEUE, json!({ "reservingWorkloads": 1, "admittedWorkloads": 0 }), true),
+        (Volcano, json!({ "inqueue": 1 }), true),
+    ] {
+        assert_eq!(
+            Status::read(backend, &json!({ "status": status })).has_work(),
+            has_work,
+            "{status}"
+        );
+    }
+}
+
 /// Amounts in which the limit is at least the guarantee, and that at least the reserve.
 fn pools() -> impl Strategy<Value = Pool> {
     let keys = select(vec![

@@ -82,6 +82,36 @@ fn a_function_is_checked_against_the_nodes_that_its_group_will_have() {
 }
 
 #[test]
+fn a_function_is_checked_against_what_is_above_its_quota_and_the_nodes_of_that() {
+    let function = |attributes: &str| Subject::new().with(&format!("{ON_QUOTA}\n{attributes}"));
+    let above = "resource \"gpufleet_quota\" \"org\" {\nname = \"org\"\nkind = \"parent\"\nlimit = { gpu = 2 }\n}\n";
+    let family = quota(&unique("q"), "parent = gpufleet_quota.org.name") + above;
+    stack("kai")
+        .plan(family + &function("gpu = { count = 4 }\npreemptible = true"))
+        .assert_warning("does not fit quota \"org\", above its own");
+
+    let (stack, group) = (stack("kueue"), two_nodes());
+    let placed = quota(&unique("q"), &format!("project = \"default\"\n{ON_GROUP}"));
+    let plan = |group: &str, replicas: u8| {
+        stack.plan(format!(
+            "{group}{placed}{}",
+            function(&format!("replicas = {replicas}\ngpu = {{ count = 8 }}"))
+        ))
+    };
+    plan(&group, 2).assert_no_warnings();
+    let other = "resource \"gpufleet_node_group\" \"h\" {\nname = \"other\"\nnode_selector = { rack = \"none\" }\n}\n";
+    let pools = format!(
+        "project = \"default\"\npools = [{{ node_group = gpufleet_node_group.h.name }}, {{ {ON_GROUP} }}]"
+    );
+    stack
+        .plan(quota(&unique("q"), &pools) + &group + other + &function(ON_GROUP))
+        .assert_warning("to the wrong pool");
+    plan(&group, 3).assert_warning("Lower replicas to 2");
+    plan(&group.replace("nodes =", "used_by = [\"other\"]\nnodes ="), 2)
+        .assert_warning("without project \"default\"");
+}
+
+#[test]
 fn as_errors_checks_stop_what_is_new_and_never_an_unrelated_change_or_a_destroy() {
     let stack = Stack::new(
         Cli::Tofu,

@@ -217,3 +217,36 @@ fn ignored_drift_survives_an_update_that_comes_to_nothing() {
     stack.replan(&["-replace=terraform_data.same"]).assert_action(FUNCTION, Action::Update).apply();
     assert_eq!(stack.get(FUNCTION, "/image"), "released-elsewhere");
 }
+
+#[test]
+fn an_edited_or_deleted_autoscaler_shows_and_is_repaired() {
+    let (sandbox, stack, function) = (Sandbox::shared(), stack("native"), Subject::new());
+    let hcl = function
+        .with("resources = { cpu = 1 }\nautoscaling = { max = 3, target_cpu_percent = 50 }");
+    stack.apply_only(&hcl);
+    let (path, applied) =
+        (function.autoscaler(), sandbox.get(&function.autoscaler())["spec"].take());
+    let queue =
+        json!({ "metric": { "name": "queue" }, "target": { "type": "Value", "value": "1" } });
+    let external = json!({ "type": "External", "external": queue });
+    let edits: [(Value, &[&str]); 4] = [
+        (json!({ "maxReplicas": 9 }), &["autoscaling", "drift"]),
+        (json!({ "metrics": [applied["metrics"][0], external] }), &["drift"]),
+        (json!({ "scaleTargetRef": { "name": "another" } }), &["drift"]),
+        (Value::Null, &["drift"]),
+    ];
+    for (edit, changed) in edits {
+        match edit {
+            Value::Null => sandbox.delete(&path),
+            edit => _ = sandbox.patch(&path, json!({ "spec": edit })),
+        }
+        let plan = stack.plan(&hcl);
+        plan.assert_changed(FUNCTION, changed);
+        assert_eq!(
+            plan.before(FUNCTION, "/drift/0/object"),
+            format!("HorizontalPodAutoscaler {}", function.id())
+        );
+        plan.apply();
+        assert_eq!(sandbox.get(&path)["spec"], applied);
+    }
+}

@@ -156,3 +156,25 @@ fn a_wait_outlasts_an_outage_and_the_missed_deadline_of_an_earlier_rollout() {
     stack.apply_only(function.with("replicas = 1"));
     assert_eq!(stack.get(FUNCTION, "/status/phase"), "Running");
 }
+
+#[test]
+fn an_image_that_runs_as_root_in_a_restricted_project_is_told_to_set_its_user() {
+    let (sandbox, stack) = (Sandbox::shared(), stack("native"));
+    let function = Subject::within(&namespace(sandbox, "restricted"));
+    let level = "pod-security.kubernetes.io/enforce=restricted";
+    sandbox.kubectl(&["label", "namespace", &function.project, level]);
+    let image = format!("image = {:?}", image::RUNS_AS_ROOT);
+    stack.apply_error(function.with(&image)).assert_error("Set `run_as_user`");
+    stack.apply_only(function.with(&format!("{image}\nrun_as_user = 1000")));
+}
+
+#[test]
+fn a_paused_rollout_fails_an_update_at_once_and_says_how_to_resume() {
+    let (stack, function) = (stack("native"), Subject::new());
+    stack.apply_only(function.with("replicas = 1"));
+    function.kubectl("rollout pause", &[]);
+    stack.apply_only(function.with("replicas = 2"));
+    stack
+        .apply_error(function.with("replicas = 2\nargs = [\"new\"]"))
+        .assert_error("kubectl rollout resume");
+}

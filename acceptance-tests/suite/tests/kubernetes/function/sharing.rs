@@ -1,7 +1,7 @@
 //! The exact pod that each scheduler and each way to share a GPU gets.
 
-use gpufleet_sandbox::Sandbox;
-use gpufleet_suite::{Action, Cli, Stack};
+use gpufleet_sandbox::{Node, Sandbox};
+use gpufleet_suite::{Action, Cli, Stack, unique};
 use serde_json::{Value, json};
 
 use super::{FUNCTION, Subject};
@@ -53,6 +53,37 @@ fn device_plugins_get_their_resource_and_a_toleration() {
             ["nodeSelectorTerms"],
         json!([{ "matchExpressions": [{ "key": "nvidia.com/gpu.product", "operator": "In", "values": ["Tesla-T4", "Tesla-T4-SHARED"] }] }])
     );
+}
+
+#[test]
+fn under_the_mig_strategy_single_a_profile_gets_a_slice_and_a_card_never_does() {
+    let (sandbox, stack, function) = (Sandbox::shared(), crate::stack("native"), Subject::new());
+    let (card, profile) = ("NVIDIA A100-SXM4-40GB", "NVIDIA-A100-SXM4-40GB-MIG-1g.5gb");
+    let node = Node::cpu_only(&unique("mig"))
+        .gpus(profile, 7, 4864)
+        .label("nvidia.com/mig.strategy", "single");
+    let node = sandbox.add_node(node.taint("nvidia.com/gpu", "present", "NoSchedule"));
+    stack
+        .plan(function.with(&format!("gpu = {{ model = {card:?} }}")))
+        .assert_warning("No node has the card");
+
+    let hcl = function.with(&format!("gpu = {{ count = 2, model = \"{card}-MIG-1g.5gb\" }}"));
+    stack.apply(hcl).assert_no_warnings();
+    let template = function.template();
+    assert_asks(&template, json!({ "nvidia.com/gpu": "2" }));
+    assert_eq!(
+        template["spec"]["tolerations"],
+        json!([{ "key": "nvidia.com/gpu", "operator": "Exists" }])
+    );
+    let rule = json!({ "key": "nvidia.com/gpu.product", "operator": "In", "values": [profile, format!("{profile}-SHARED")] });
+    let terms = json!({ "nodeSelectorTerms": [{ "matchExpressions": [rule] }] });
+    assert_eq!(
+        template["spec"]["affinity"],
+        json!({ "nodeAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": terms } })
+    );
+    let pods =
+        sandbox.list(&format!("/api/v1/pods?labelSelector=gpufleet/function={}", function.name));
+    assert_eq!(pods[0]["spec"]["nodeName"], node);
 }
 
 #[test]

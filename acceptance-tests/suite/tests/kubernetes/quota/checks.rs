@@ -1,6 +1,6 @@
 //! What a plan says about a quota, and what that costs.
 
-use gpufleet_sandbox::{Node, RESOURCE_FLAVORS, Sandbox};
+use gpufleet_sandbox::{Answer, Node, RESOURCE_FLAVORS, Sandbox};
 use gpufleet_suite::{Cli, Stack, unique};
 use serde_json::json;
 
@@ -100,4 +100,18 @@ fn a_plan_of_many_quotas_costs_a_few_requests() {
     stack.plan(&hcl).assert_empty().assert_no_warnings();
     let requests: Vec<_> = proxy.take_requests().into_iter().map(|request| request.path).collect();
     assert!(requests.len() <= 15, "{requests:#?}");
+}
+
+#[test]
+fn the_refusal_of_an_older_volcano_gets_its_remedy() {
+    let proxy = Sandbox::shared().proxy();
+    let message = "admission webhook \"validatequeue.volcano.sh\" denied the request: deserved should less equal than capability";
+    proxy.intercept_times(
+        1,
+        |request| request.is_write(),
+        Answer::failure(400, "BadRequest", message),
+    );
+    Stack::new(Cli::Tofu, proxy.provider_block("scheduler = \"volcano\""))
+        .apply_error(quota(&unique("old"), "limit = { cpu = 8 }\nguaranteed = { gpu = 1 }"))
+        .assert_error("Give `limit` every key");
 }

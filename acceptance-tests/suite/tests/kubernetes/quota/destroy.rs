@@ -18,6 +18,7 @@ fn a_queue_with_work_stays_until_that_work_ends() {
     let pod = run_pod(sandbox, &name, 2);
     stack.assert_refresh_is_quiet();
     stack.plan(quota(&name, "limit = { gpu = 1 }")).assert_warning("Its work holds 2 GPUs");
+    stack.plan(quota(&unique("renamed"), "")).assert_warning("create_before_destroy");
     stack
         .destroy_error()
         .assert_error("has work")
@@ -64,4 +65,27 @@ fn volcanos_default_queue_only_leaves_the_state() {
     let stack = stack("volcano").assert_imports(quota("default", ""), &[(QUOTA, "default")]);
     stack.destroy().assert_warning("stays in the cluster");
     assert!(Sandbox::shared().exists(&path("volcano", "default")));
+}
+
+#[test]
+fn a_queue_with_a_function_is_renamed_by_creating_before_destroying() {
+    let (sandbox, stack) = (Sandbox::shared(), stack("volcano"));
+    let (old, new) = (unique("old"), unique("new"));
+    let hcl = |name: &str| {
+        quota(name, "lifecycle { create_before_destroy = true }")
+            + &format!(
+                r#"resource "gpufleet_function" "f" {{
+                     name    = "{old}"
+                     project = "default"
+                     quota   = gpufleet_quota.q.name
+                     image   = "example.com/detect:1.4"
+                     gpu     = {{}}
+                     rollout = {{ min_ready = "0s" }}
+                   }}"#
+            )
+    };
+    stack.apply_only(hcl(&old));
+    sandbox.wait_for(&path("volcano", &old), "/status/allocated/nvidia.com~1gpu", "1");
+    stack.apply_only(hcl(&new));
+    assert!(sandbox.exists(&path("volcano", &new)) && !sandbox.exists(&path("volcano", &old)));
 }

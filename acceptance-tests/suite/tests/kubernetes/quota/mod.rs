@@ -4,6 +4,7 @@ mod drift;
 mod family;
 mod import;
 mod input;
+mod kueue_v1beta1;
 mod objects;
 mod schedulers;
 

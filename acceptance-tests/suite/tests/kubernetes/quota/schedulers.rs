@@ -41,6 +41,35 @@ fn a_queue_that_does_not_open_warns_and_is_not_tainted() {
     assert_eq!(stack.get(QUOTA, "/status/ready"), true);
 }
 
+/// Stands for a chart, whose installation ends when the file `installed` appears.
+const CHART: &str = r#"
+resource "terraform_data" "chart" {
+  provisioner "local-exec" { command = "until [ -e installed ]; do sleep 0.2; done" }
+}"#;
+
+/// A node group, a quota that `place` ties to it, and a function on that.
+fn tenant(name: &str, order: &str, place: &str) -> String {
+    format!(
+        r#"resource "gpufleet_node_group" "g" {{
+             name          = "{name}"
+             node_selector = {{ pool = "{name}" }}
+             {order}
+           }}
+           resource "gpufleet_quota" "q" {{
+             name    = "{name}"
+             project = "default"
+             {place}
+           }}
+           resource "gpufleet_function" "f" {{
+             name     = "{name}"
+             project  = "default"
+             quota    = gpufleet_quota.q.name
+             image    = "example.com/detect:1.4"
+             replicas = 0
+           }}"#
+    )
+}
+
 /// One story, since a cluster of its own is dear.
 #[test]
 fn a_cluster_gets_its_schedulers_one_by_one() {
@@ -56,10 +85,28 @@ fn a_cluster_gets_its_schedulers_one_by_one() {
     refusal.assert_error("Install Kueue");
 
     let both = labelled("a", "a", "") + &labelled("b", "b", "");
-    let mut applying = kueue.spawn_apply(&both);
-    applying.wait_for_output("Creating");
+    // Two stacks name Kueue and wait for it, and one detects it once what it depends on has installed it.
+    let (waiting, ordered) = (kueue.without_state(), detecting.without_state());
+    let (after_chart, after_group) =
+        ("depends_on = [terraform_data.chart]", "depends_on = [gpufleet_node_group.g]");
+    let tenants = [
+        (&waiting, "waiting", tenant("waiting", "", "node_group = gpufleet_node_group.g.name")),
+        (&ordered, "ordered", tenant("ordered", after_chart, after_group) + CHART),
+    ];
+    let mut applies = vec![kueue.spawn_apply(&both)];
+    applies.extend(tenants.iter().map(|(stack, _, hcl)| stack.spawn_apply(hcl)));
+    applies.iter_mut().for_each(|applying| applying.wait_for_output("Creating"));
     sandbox.install(Scheduler::Kueue);
-    applying.wait().assert_success();
+    ordered.write("installed", "");
+    applies.into_iter().for_each(|applying| _ = applying.wait().assert_success());
+    for (stack, name, hcl) in tenants {
+        stack.plan(hcl).assert_empty();
+        assert_eq!(stack.get(QUOTA, "/status/phase"), "Active");
+        let deployment =
+            sandbox.get(&format!("/apis/apps/v1/namespaces/default/deployments/{name}"));
+        assert_eq!(deployment["metadata"]["labels"]["kueue.x-k8s.io/queue-name"], name);
+        stack.destroy();
+    }
     detecting.plan(&native).assert_empty().assert_warning("now detects \"kueue\"");
 
     let flavor = format!("{RESOURCE_FLAVORS}/gpufleet-any");
@@ -73,6 +120,20 @@ fn a_cluster_gets_its_schedulers_one_by_one() {
     assert!(sandbox.get(&flavor)["metadata"]["deletionTimestamp"].is_null());
     kueue.destroy();
     assert!(!sandbox.exists(&flavor));
+
+    // As after an update that was killed once the queue had left the flavor.
+    kueue.apply_only(labelled("a", "a", ""));
+    let mut groups = sandbox.get(&path("kueue", "a"))["spec"]["resourceGroups"].take();
+    groups[0]["flavors"][0]["name"] = "another".into();
+    sandbox.patch(&path("kueue", "a"), json!({ "spec": { "resourceGroups": groups } }));
+    kueue.destroy();
+    sandbox.wait_until_gone(&flavor);
+
+    kueue.apply_only(labelled("a", "a", ""));
+    sandbox.delete(&path("kueue", "a"));
+    sandbox.wait_until_gone(&path("kueue", "a"));
+    kueue.destroy();
+    sandbox.wait_until_gone(&flavor);
 
     sandbox.install(Scheduler::RunAi);
     detecting.without_state().plan_error(quota("a", "")).assert_error("Several schedulers");

@@ -108,14 +108,8 @@ fn pods_count_as_the_scheduler_counts_them() {
     let cpu = |n: u32| json!({ "resources": { "requests": { "cpu": n } } });
     let mut sidecar = cpu(1);
     sidecar["restartPolicy"] = json!("Always");
-    let spec =
-        json!({ "nodeName": "a", "initContainers": [sidecar, cpu(4)], "containers": [cpu(2)] });
-    let pods = [
-        json!({ "spec": spec }),
-        json!({ "spec": spec, "status": { "phase": "Failed" } }),
-        json!({}),
-    ];
-    assert_eq!(use_by_node(&pods), [("a".into(), amounts(&[("cpu", "5"), ("pods", "1")]))].into());
+    let pod = json!({ "spec": { "initContainers": [sidecar, cpu(4)], "containers": [cpu(2)] } });
+    assert_eq!(pod_requests(&pod), amounts(&[("cpu", "5"), ("pods", "1")]));
 }
 
 proptest! {

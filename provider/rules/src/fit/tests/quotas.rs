@@ -1,7 +1,8 @@
 use super::*;
 use crate::{
     Scheduler::{self, Kai, Kueue, Native, Volcano},
-    inventory::tests::node,
+    gpu::product::LABEL,
+    inventory::{Node, tests::node},
     quota::{Backend, Pool, tests::quota},
     testing::{amounts, q},
 };
@@ -17,7 +18,7 @@ fn siblings(quotas: &[NamedQuota], backend: Backend) -> Siblings {
 }
 
 fn check(function: &Workload, text: &str, scheduler: Scheduler) -> Vec<Finding> {
-    function.in_quota(named("vision", text), &[], scheduler.into())
+    function.in_quota(named("vision", text), &Load::default(), scheduler.into())
 }
 
 #[test]
@@ -54,9 +55,15 @@ fn siblings_add_up_exactly() {
         ..with_gpu(1, GpuRequest { fraction: Some(q(fraction)), ..GpuRequest::default() })
     };
     let all = [share("a", "0.1"), share("b", "0.2")];
-    let check = |text| all[0].in_quota(named("vision", text), &all, Kai.into());
+    let mut load = Load::default();
+    // A function that is replaced is planned twice.
+    all.iter().chain(&all).for_each(|function| load.insert(function, Kai.into()));
+    let check = |text| all[0].in_quota(named("vision", text), &load, Kai.into());
     assert_eq!(check("limit.gpu=0.3"), []);
-    finds(check("limit.gpu=0.29"), "quota?", "(b) need 0.2. That is 0.3");
+    finds(check("limit.gpu=0.29"), "quota?", "(p/b) need 0.2. That is 0.3");
+    finds(check("guaranteed.gpu=0.2"), "quota?", "guarantee");
+    load.insert(&Workload { preemptible: true, ..all[1].clone() }, Kai.into());
+    assert_eq!(all[0].in_quota(named("vision", "guaranteed.gpu=0.2"), &load, Kai.into()), []);
 }
 
 #[test]
@@ -67,8 +74,9 @@ fn a_replica_is_in_one_pool() {
         ..Pool::default()
     };
     let quota = Quota { pools: vec![pool("a"), pool("b")], ..Quota::default() };
-    let check =
-        |f: Workload| f.in_quota(NamedQuota { name: "q", quota: &quota }, &[], Kueue.into());
+    let check = |f: Workload| {
+        f.in_quota(NamedQuota { name: "q", quota: &quota }, &Load::default(), Kueue.into())
+    };
     let on = |group: &str| Workload { node_group: Some(group.into()), ..function(2, 4) };
     assert_eq!(check(function(2, 4)), []);
     finds(check(function(3, 4)), "replicas", "in pools of 6, 6");
@@ -180,4 +188,69 @@ fn nvcfs_queues_stay_unlimited() {
     finds(named("default-queue", "parent=p").beside_nvcf(Backend::Kai), "guaranteed", "unlimited");
     assert_eq!(named("default-parent-queue", "").beside_nvcf(Backend::Kai), []);
     assert_eq!(named("vision", "limit.gpu=8").beside_nvcf(Backend::Kai), []);
+}
+
+#[test]
+fn a_function_is_held_to_the_quotas_above_its_own() {
+    let above = [named("unit", "parent=org guaranteed.gpu=8"), named("org", "limit.gpu=8")];
+    let preemptible = |replicas| Workload { preemptible: true, ..function(replicas, 4) };
+    assert_eq!(function(2, 4).in_ancestors(above, Kai.into()), None);
+    finds(function(3, 4).in_ancestors(above, Kai.into()), "replicas", "\"unit\", above its own");
+    finds(preemptible(3).in_ancestors(above, Kai.into()), "replicas", "\"org\", above its own");
+    finds(function(3, 4).in_ancestors(above, Volcano.into()), "replicas?", "limit is 8");
+}
+
+#[test]
+fn volcano_takes_five_levels() {
+    let above = ["a", "b", "c", "d", "e"].map(|name| named(name, ""));
+    let check =
+        |above| named("leaf", "").in_ancestors(above, &Siblings::default(), Backend::Volcano);
+    assert_eq!(check(&above[1..]), []);
+    finds(check(&above), "parent?", "on level 6");
+}
+
+#[test]
+fn volcanos_node_groups_shut_out_the_queues_that_name_none() {
+    let conf =
+        |settings: &str| format!("tiers:\n- plugins:\n  - {{ name: nodegroup, {settings} }}");
+    let (strict, lax) = (conf(""), conf("arguments: { strict: false }"));
+    let (bare, placed) = (named("a", ""), Quota { node_group: Some("h100".into()), ..quota("") });
+    finds(bare.under_volcano(&strict), "node_group?", "on no node");
+    assert_eq!(bare.under_volcano(&lax), []);
+    assert_eq!(NamedQuota { name: "a", quota: &placed }.under_volcano(&strict), []);
+
+    let on_group = Workload { node_group: Some("h100".into()), ..function(1, 1) };
+    finds(on_group.under_volcano(Some(bare.quota), &lax), "quota?", "node_group = \"h100\"");
+    assert_eq!(on_group.under_volcano(Some(&placed), &lax), None);
+    let heir = quota("parent=org");
+    assert_eq!(on_group.under_volcano(Some(&heir), &conf("enableHierarchy: true")), None);
+    assert!(ignores_node_groups("tiers: []") && !ignores_node_groups(&strict));
+}
+
+#[test]
+fn kueue_chooses_a_pool_by_its_labels_alone() {
+    let pool = |group: &str, gpus| Pool {
+        node_group: Some(group.into()),
+        limit: amounts(&[("gpu", gpus)]),
+        ..Pool::default()
+    };
+    let place = |key: &str, value: &str, card: &str| Place {
+        selector: [(key.into(), value.into())].into(),
+        members: vec![Node { labels: [(LABEL.into(), card.into())].into(), ..Node::default() }],
+    };
+    let check = |function: &Workload, first_limit, keys: [&str; 2]| {
+        let quota =
+            Quota { pools: vec![pool("a", first_limit), pool("b", "8")], ..Quota::default() };
+        let places = [place(keys[0], "A10", "A10"), place(keys[1], "H100", "H100")];
+        function.in_pools(&quota, &places, Kueue.into())
+    };
+    let on_b = Workload { node_group: Some("b".into()), ..function(1, 1) };
+    assert_eq!(check(&on_b, "8", ["pool", "pool"]), None);
+    finds(check(&on_b, "8", ["rack", "pool"]), "node_group?", "those of \"a\"");
+    assert_eq!(check(&on_b, "0", ["rack", "pool"]), None);
+
+    let by_model = with_gpu(1, GpuRequest { model: Some("H100".into()), ..GpuRequest::default() });
+    finds(check(&by_model, "8", ["pool", "pool"]), "gpu.model?", "Set node_group");
+    assert_eq!(check(&by_model, "8", [LABEL, LABEL]), None);
+    assert_eq!(check(&function(1, 1), "8", ["rack", "pool"]), None);
 }
