@@ -49,7 +49,8 @@ impl Step {
 
         let mut restored = Vec::new();
         if let Some(found) = &found {
-            dropped.extend(merging::clashes(&body, applied, found));
+            // Not `body`: a variable whose source an import left untouched would pass for a plain one.
+            dropped.extend(merging::clashes(&manifest.body, applied, found));
             merging::keep_order(&mut body, found);
             // Not on nodes, where the value that a group overrides may be another group's.
             if is_main && manifest.borrower.is_some() {
