@@ -83,13 +83,13 @@ pub(super) fn read(queue: &Value, prior: &Quota) -> Quota {
     let parent = json::get(queue, "/spec/parentQueue").filter(|name: &String| !name.is_empty());
     let Pool { limit, guaranteed, .. } =
         declared(live, parent.is_some(), &prior.own_share(), |share, r| share.default_guarantee(r));
-    let written = prior.weight.unwrap_or(Quantity::ONE);
-    let weight = weights.into_iter().find(|weight| *weight != written).unwrap_or(written);
+    // A hand-made queue may weigh each resource differently, and the GPU's is the one that its owner means.
+    let weight = weights.first().copied();
     Quota {
         limit,
         guaranteed,
         parent,
-        weight: stated(&prior.weight, Some(weight), Quantity::ONE),
+        weight: stated(&prior.weight, weight, Quantity::ONE),
         priority: stated(&prior.priority, json::get(queue, "/spec/priority"), DEFAULT_PRIORITY),
         ..prior.clone()
     }
