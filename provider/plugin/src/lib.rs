@@ -35,6 +35,7 @@
 
 extern crate self as gpufleet_plugin;
 
+mod configuration;
 mod context;
 mod draft;
 mod field;
@@ -49,12 +50,14 @@ mod resource;
 mod schema;
 mod server;
 mod session;
+mod subcommand;
 mod value;
 
 pub use gpufleet_plugin_derive::{Attributes, Choice};
 pub use tf_provider::AttributePath;
 pub use tf_provider::value::Value;
 
+pub use configuration::{Body, Expression, configuration_of, configuration_of_settings};
 pub use context::{Context, Progress};
 pub use draft::Draft;
 pub use field::Field;
