@@ -29,7 +29,7 @@ toolchain:
 build: toolchain ## Build the provider and the sandbox into target/debug
 	cargo build --workspace --locked
 
-test: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 tools-helm-provider $(WITNESS_TOOLS) ## Run all tests
+test: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 tools-helm-provider tools-peer $(WITNESS_TOOLS) ## Run all tests
 	cargo test --workspace --locked --no-fail-fast -- --test-threads $(TEST_THREADS)
 
 lint: toolchain tools-lint tools-lint-python ## Check formatting, and run the linters

@@ -1,6 +1,7 @@
 //! The executable: the provider when a CLI starts it, and its subcommands when a person does.
 
 mod drift;
+mod export;
 mod provider;
 
 use std::io::Write;
@@ -27,6 +28,8 @@ struct Arguments {
 enum Command {
     /// Report what a plan found: drift, unapplied changes and ill health
     Drift(drift::Arguments),
+    /// Write configuration and import blocks for a cluster's queues, namespaces and GPU Deployments
+    Export(export::Arguments),
 }
 
 #[tokio::main]
@@ -51,6 +54,7 @@ async fn main() -> ExitCode {
 async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     match arguments.command {
         Some(Command::Drift(arguments)) => drift::run(&arguments),
+        Some(Command::Export(arguments)) => Box::pin(export::run(arguments)).await,
         None => serve(arguments.debug).await,
     }
 }

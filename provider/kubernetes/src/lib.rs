@@ -1,5 +1,6 @@
 //! The connection to a Kubernetes cluster, and the resources that live in one.
 
+mod adoption;
 mod api;
 mod cluster;
 mod connection;
@@ -17,20 +18,21 @@ mod usage;
 
 use gpufleet_plugin::Provider;
 
+pub use crate::adoption::{Export, Exported, LeftOut, Options as ExportOptions};
 pub use crate::api::Kubernetes;
 
 /// Adds this crate's settings and types to the provider.
 pub fn register(provider: Provider) -> Provider {
     provider
         .service::<Kubernetes>()
-        .resource::<cluster::Cluster>()
+        .listed_resource::<cluster::Cluster>()
         .data_source::<cluster::ClusterData>()
-        .resource::<node_group::NodeGroup>()
+        .listed_resource::<node_group::NodeGroup>()
         .data_source::<node_group::NodeGroupData>()
-        .resource::<project::Project>()
+        .listed_resource::<project::Project>()
         .data_source::<project::ProjectData>()
-        .resource::<quota::Quota>()
+        .listed_resource::<quota::Quota>()
         .data_source::<quota::QuotaData>()
-        .resource::<function::Function>()
+        .listed_resource::<function::Function>()
         .data_source::<function::FunctionData>()
 }

@@ -6,6 +6,7 @@
     reason = "a panic is how a test fails"
 )]
 
+mod adoption;
 mod cluster;
 mod connection;
 mod function;

@@ -1,5 +1,6 @@
 //! `gpufleet_cluster`: the record that enrols a cluster, and the gate that waits for it to be fit.
 
+mod adoption;
 mod data_source;
 mod enrolment;
 mod fleet;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use gpufleet_plugin::{Attributes, Problem, Result};
-use gpufleet_rules::Scheduler;
 use gpufleet_rules::gpu::PodGpu;
+use gpufleet_rules::{Scheduler, names};
 use serde_json::{Value, json};
 
 use super::facts::{self, Scheduling};
@@ -15,11 +15,17 @@ use super::volumes::{self, INFINIBAND_VOLUME, SHARED_MEMORY_VOLUME};
 use super::{
     Autoscaling, Facts, Function, Health, Inherited, Rdma, Rollout, env, queue, validation,
 };
+use crate::adoption::secrets;
 use crate::api::{Api, Json, Kind, Selection};
 use crate::managed::{self, Composite, FieldPath, Live, MANAGER, adoptable};
 use crate::node_group::{Terms, shared_name};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
+
+/// Names the container that gets a pod's share of a card under KAI.
+const FRACTION_CONTAINER: &str = "gpu-fraction-container-name";
+
+pub const MATCH_EXPRESSIONS: &str = "Its selector has `matchExpressions`, which `selector` cannot express and Kubernetes cannot change.";
 
 impl Function {
     /// Reads a Deployment as a function. What we do not model stays out of the attributes, and is never touched.
@@ -60,11 +66,9 @@ impl Function {
     ) -> Result<Facts> {
         let selector = &deployment["spec"]["selector"];
         if !selector["matchExpressions"].is_null() {
-            let detail = "Its selector has `matchExpressions`, which `selector` cannot express \
-                and Kubernetes cannot change.";
             return Err(Problem::new(
                 format!("{} cannot be imported", self.key(&Kind::DEPLOYMENT)),
-                detail,
+                MATCH_EXPRESSIONS,
             ));
         }
         let named = crate::scheduler::named(api.cx);
@@ -102,8 +106,16 @@ impl Function {
         };
 
         (self.env, self.secret_env) = env::of_container(container);
-        self.env.retain(|name, _| is_users(in_container.item("env", "name", name)));
+        let is_stated = |path: FieldPath| managed::has_applied_field(deployment, MANAGER, &path);
+        // A secret that nobody gave to Terraform stays out of state, and out of generated configuration.
+        self.env.retain(|name, value| {
+            let path = in_container.item("env", "name", name);
+            if secrets::is_in_variable(name, value) { is_stated(path) } else { is_users(path) }
+        });
         self.secret_env.retain(|name, _| is_users(in_container.item("env", "name", name)));
+        // Recent clusters take names that `env` refuses.
+        self.env.retain(|name, _| names::env_name(name).is_ok());
+        self.secret_env.retain(|name, _| names::env_name(name).is_ok());
         self.volumes = volumes::of_container(pod, container);
         self.volumes.retain(|name, _| {
             name != INFINIBAND_VOLUME && is_users(in_pod.item("volumes", "name", name))
@@ -115,7 +127,9 @@ impl Function {
         }
 
         self.quota = Some(String::new());
-        self.health = Some(Health::blank()?);
+        // The kubelet takes a path with no leading slash, which `health` does not.
+        let path = container["readinessProbe"]["httpGet"]["path"].as_str().unwrap_or("/");
+        self.health = Some(Health::blank()?).filter(|_| validation::absolute_path(path).is_ok());
         self.port = container["ports"].item_with("protocol", "TCP")["containerPort"].integer();
         self.replicas = is_users(FieldPath::new(&["spec", "replicas"])).then_some(1);
         self.run_as_user = container["securityContext"]["runAsUser"].integer();
@@ -127,7 +141,6 @@ impl Function {
             .filter_map(|secret| secret["name"].string())
             .collect();
 
-        let is_stated = |path: FieldPath| managed::has_applied_field(deployment, MANAGER, &path);
         let policy = container["imagePullPolicy"].text();
         if is_stated(in_container.field("imagePullPolicy"))
             || (!Self::is_of_our_making(deployment)
@@ -198,11 +211,7 @@ impl Function {
         };
         budget.into_iter().filter(is_expressible).for_each(|budget| live.put(&budget_key, budget));
 
-        let scales_us = |autoscaler: &Value| {
-            let target = &autoscaler["spec"]["scaleTargetRef"];
-            target["kind"] == "Deployment" && target["name"] == *self.name
-        };
-        if let Some(autoscaler) = autoscalers.into_iter().find(scales_us) {
+        if let Some(autoscaler) = autoscalers.into_iter().find(|it| self.is_scaled_by(it)) {
             self.replicas = None;
             let scaling = Autoscaling::of(&autoscaler);
             if autoscaler.name() == self.name
@@ -213,6 +222,11 @@ impl Function {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn is_scaled_by(&self, autoscaler: &Value) -> bool {
+        let target = &autoscaler["spec"]["scaleTargetRef"];
+        target["kind"] == "Deployment" && target["name"] == *self.name
     }
 
     /// The port on which a Service leads to this function's own.
@@ -232,17 +246,21 @@ impl Function {
 }
 
 /// The container with the GPU, or else the one named like the Deployment, or else the first.
-fn main_container(deployment: &Value) -> &Value {
-    let containers = &deployment["spec"]["template"]["spec"]["containers"];
-    let has_gpu = |container: &&Value| {
-        PodGpu::from_json(&Value::Null, container)
-            .resources
-            .keys()
-            .any(|resource| gpufleet_rules::gpu::is_device(resource))
-    };
-    let namesake = Some(containers.item_with("name", deployment.name()))
-        .filter(|container| !container.is_null());
-    containers.items().iter().find(has_gpu).or(namesake).unwrap_or(&containers[0])
+pub fn main_container(deployment: &Value) -> &Value {
+    let pod = &deployment["spec"]["template"];
+    let containers = &pod["spec"]["containers"];
+    let named = |name: &str| Some(containers.item_with("name", name)).filter(|it| !it.is_null());
+    let has_share = !PodGpu::from_json(pod, &Value::Null).annotations.is_empty();
+    let sharer = has_share.then(|| {
+        named(pod["metadata"]["annotations"][FRACTION_CONTAINER].text()).unwrap_or(&containers[0])
+    });
+    let with_gpu = containers.items().iter().find(|it| asks_for_gpu(it)).or(sharer);
+    with_gpu.or_else(|| named(deployment.name())).unwrap_or(&containers[0])
+}
+
+pub fn asks_for_gpu(container: &Value) -> bool {
+    let resources = PodGpu::from_json(&Value::Null, container).resources;
+    resources.keys().any(|resource| gpufleet_rules::gpu::is_device(resource))
 }
 
 /// What Kubernetes fills in for an image.

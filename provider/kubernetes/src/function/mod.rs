@@ -2,6 +2,7 @@
 //!
 //! Each group of attributes has a module that both writes it and reads it back.
 
+mod adoption;
 mod autoscaling;
 mod checks;
 mod data_source;
@@ -30,6 +31,7 @@ mod workload;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub use adoption::other_gpu_workloads;
 use autoscaling::Autoscaling;
 pub use data_source::FunctionData;
 use env::SecretKey;

@@ -14,8 +14,8 @@ const KEPT_WHEN_EMPTY: [&str; 3] = ["emptyDir", "namespaceSelector", "objectSele
 /// The fields that a resource declares of one object.
 #[derive(Clone, Debug)]
 pub struct Manifest {
-    pub(super) key: Key,
-    pub(super) body: Value,
+    pub key: Key,
+    pub body: Value,
     /// The field manager, if the object is someone else's.
     pub(super) borrower: Option<String>,
     pub(super) released: Vec<FieldPath>,

@@ -21,7 +21,7 @@ mod write;
 
 pub use common::{Common, DeletionPolicy, adoptable, declared, is_adoptable, not_reserved};
 pub use drift::Drift;
-pub use fields::FieldPath;
+pub use fields::{FieldPath, holds, leaves};
 use futures::future::try_join_all;
 use gpufleet_plugin::{Plan, Problem, Resource, Result};
 pub use manifest::{Live, MANAGER, Manifest, addressed, prune};

@@ -1,5 +1,6 @@
 //! `gpufleet_node_group`: a set of nodes, who may use them, and what runs on them inherits.
 
+mod adoption;
 mod checks;
 mod claims;
 mod data_source;

@@ -1,5 +1,6 @@
 //! `gpufleet_project`: a Namespace and its RoleBindings.
 
+mod adoption;
 mod contents;
 mod data_source;
 mod members;

@@ -108,7 +108,7 @@ async fn live(key: &Key, backend: Backend, api: Api<'_>) -> Value<Model> {
     }
 }
 
-fn model_of(main: &Object, backend: Backend) -> Model {
+pub fn model_of(main: &Object, backend: Backend) -> Model {
     Model::read(backend, main, &objects::declared(main).unwrap_or_default())
 }
 
@@ -147,18 +147,21 @@ pub async fn model_to_adopt(
     project: Option<&str>,
     backend: Backend,
     api: Api<'_>,
-) -> Model {
+) -> Result<Model, ApiError> {
     let mut prior = objects::declared(main);
     if prior.is_none() && matches!(backend, Backend::Volcano | Backend::Kai) {
         let name = Some(main.name().to_owned());
-        let has_children = families(backend, api).await.is_ok_and(|all| all.contains_key(&name));
+        let has_children = match families(backend, api).await {
+            Err(error) if error.lacks_right() => false,
+            families => families?.contains_key(&name),
+        };
         prior = has_children.then(|| Model { kind: rules::Kind::Parent, ..Model::default() });
     }
     let mut model = Model::read(backend, main, &prior.unwrap_or_default());
     if model.kind == rules::Kind::Queue {
         model.project = model.project.or(project.map(str::to_owned));
     }
-    model
+    Ok(model)
 }
 
 /// All queues, listed once a run.

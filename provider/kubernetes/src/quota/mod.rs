@@ -1,5 +1,6 @@
 //! `gpufleet_quota`: a scheduler's queue, or a ResourceQuota.
 
+mod adoption;
 mod backend;
 mod checks;
 mod data_source;
@@ -11,6 +12,7 @@ mod objects;
 mod plan;
 mod spec;
 
+pub use adoption::Queues;
 pub use data_source::QuotaData;
 pub use family::ancestors;
 use gpufleet_plugin::{Attributes, Context, Draft, Parsed, Plan, Problem, Resource, Result};
@@ -77,7 +79,7 @@ impl Quota {
         mut live: Live,
         api: Api<'_>,
     ) -> Result<Self> {
-        let model = lookup::model_to_adopt(live.main(), project, backend, api).await;
+        let model = lookup::model_to_adopt(live.main(), project, backend, api).await?;
         let seed = Self { name: name.to_owned(), spec: model.into(), ..Self::blank()? };
         let facts = seed.gather(backend, &mut live, api).await?;
         managed::adopt(seed, facts, &live, api).await

@@ -1,0 +1,3 @@
+list "gpufleet_cluster" "all" {
+  provider = gpufleet
+}

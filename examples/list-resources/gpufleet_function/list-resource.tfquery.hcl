@@ -1,0 +1,4 @@
+list "gpufleet_function" "all" {
+  provider = gpufleet
+  limit    = 1000
+}

@@ -1,0 +1,3 @@
+list "gpufleet_node_group" "all" {
+  provider = gpufleet
+}

@@ -1,0 +1,4 @@
+list "gpufleet_project" "all" {
+  provider = gpufleet
+  limit    = 1000
+}

@@ -1,0 +1,4 @@
+list "gpufleet_quota" "all" {
+  provider = gpufleet
+  limit    = 1000
+}

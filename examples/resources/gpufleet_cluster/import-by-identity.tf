@@ -1,0 +1,4 @@
+import {
+  to       = gpufleet_cluster.main
+  identity = { name = "oke-prod" }
+}

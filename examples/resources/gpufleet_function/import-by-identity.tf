@@ -1,0 +1,4 @@
+import {
+  to       = gpufleet_function.detect
+  identity = { project = "vision", name = "detect" }
+}

@@ -1,0 +1,4 @@
+import {
+  to       = gpufleet_project.vision
+  identity = { name = "vision" }
+}

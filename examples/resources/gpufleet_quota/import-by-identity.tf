@@ -1,0 +1,4 @@
+import {
+  to       = gpufleet_quota.vision
+  identity = { id = "vision" }
+}
