@@ -15,6 +15,7 @@ export PROTOC ?= $(TOOLS)/protoc/bin/protoc
 
 .DEFAULT_GOAL := help
 .PHONY: help toolchain build test lint docs sandbox demo fit soak fuzz bench
+.PHONY: dist freeze
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,7 +30,7 @@ toolchain:
 build: toolchain ## Build the provider and the sandbox into target/debug
 	cargo build --workspace --locked
 
-test: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 tools-helm-provider tools-peer $(WITNESS_TOOLS) ## Run all tests
+test: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 tools-helm-provider tools-peer tools-zip $(WITNESS_TOOLS) ## Run all tests
 	cargo test --workspace --locked --no-fail-fast -- --test-threads $(TEST_THREADS)
 
 lint: toolchain tools-lint tools-lint-python ## Check formatting, and run the linters
@@ -37,13 +38,19 @@ lint: toolchain tools-lint tools-lint-python ## Check formatting, and run the li
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
 	"$(TOOLS)/lint/bin/shellcheck" acceptance-tests/suite/tests/modules/fixtures/oci examples/stacks/oke-llm/infrastructure/join.sh.tftpl
 	"$(TOOLS)/lint/bin/shellcheck" .ci/run scripts/*
-	"$(TOOLS)/lint/bin/actionlint" -shellcheck "$(TOOLS)/lint/bin/shellcheck" examples/drift-detection/github-actions.yml
+	"$(TOOLS)/lint/bin/actionlint" -shellcheck "$(TOOLS)/lint/bin/shellcheck" .github/workflows/*.yml examples/drift-detection/github-actions.yml
 	"$(TOOLS)/lint-python/bin/ruff" format --check $(WITNESSES)
 	"$(TOOLS)/lint-python/bin/ruff" check $(WITNESSES)
 	"$(TOOLS)/lint-python/bin/mypy" --strict --ignore-missing-imports --cache-dir target/mypy $(WITNESSES)
 
 docs: build tools-terraform ## Generate schemas/ and the registry pages from the code and examples/
 	@$(RUN_TOOL) docs
+
+dist: toolchain tools-zip ## Build the registry's zip, manifest and checksums into dist/, for this machine or for TARGET
+	PATH="$(TOOLS)/zip/bin:$$PATH" scripts/dist all $(TARGET)
+
+freeze: build tools-cluster tools-terraform ## Store this version's schema and states, which later versions must honour; options go in ARGS
+	@$(RUN_TOOL) freeze $(ARGS)
 
 sandbox: build tools-cluster tools-tofu ## Run a local GPU cluster to try things on, until Ctrl-C
 	@$(RUN_TOOL) sandbox
@@ -56,7 +63,6 @@ stack: tools-zip tools-terraform-1.5.7 ## Zip the OKE stack for OCI Resource Man
 	@scripts/stack dist/gpufleet-oke-llm-stack.zip $(BUNDLE)
 
 # What the tests of examples/ need besides.
-test: tools-oci-provider tools-peer tools-zip tools-unzip
 
 fit: toolchain tools-cluster tools-tofu ## Compare the fit check with kube-scheduler on 200 random fleets
 	GPUFLEET_FLEETS=200 cargo test --workspace --locked --test kubernetes function::fit -- --nocapture

@@ -2,6 +2,7 @@
 
 mod drift;
 mod export;
+mod install;
 mod provider;
 
 use std::io::Write;
@@ -26,6 +27,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Copy this executable to where Terraform and OpenTofu find it
+    Install(install::Arguments),
     /// Report what a plan found: drift, unapplied changes and ill health
     Drift(drift::Arguments),
     /// Write configuration and import blocks for a cluster's queues, namespaces and GPU Deployments
@@ -53,6 +56,7 @@ async fn main() -> ExitCode {
 
 async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     match arguments.command {
+        Some(Command::Install(arguments)) => install::run(&arguments),
         Some(Command::Drift(arguments)) => drift::run(&arguments),
         Some(Command::Export(arguments)) => Box::pin(export::run(arguments)).await,
         None => serve(arguments.debug).await,
