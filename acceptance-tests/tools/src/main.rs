@@ -1,7 +1,8 @@
-//! What `make sandbox`, `make demo`, `make docs` and `make bench` run.
+//! What `make sandbox`, `make demo`, `make docs`, `make freeze` and `make bench` run.
 
 mod bench;
 mod docs;
+mod released;
 mod sandbox;
 mod vendors;
 
@@ -21,6 +22,12 @@ enum Tool {
     },
     /// Generate schemas/ and the registry pages under docs/.
     Docs,
+    /// Store this version's schema, and a state of every resource type, under schemas/released/.
+    Freeze {
+        /// Replace what is stored for this version. Never for one that has been released.
+        #[arg(long)]
+        replace: bool,
+    },
     /// Measure the provider beside hashicorp/kubernetes, and print the figures as Markdown.
     Bench(bench::Options),
 }
@@ -29,6 +36,7 @@ fn main() -> Result<ExitCode> {
     match Tool::parse() {
         Tool::Sandbox { command } => sandbox::run(&command),
         Tool::Bench(options) => bench::run(&options),
+        Tool::Freeze { replace } => released::freeze(replace).map(|()| ExitCode::SUCCESS),
         Tool::Docs => docs::update().map(|()| ExitCode::SUCCESS),
     }
 }

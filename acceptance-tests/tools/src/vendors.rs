@@ -1,5 +1,6 @@
 //! The fakes of the vendors' control planes that run beside the sandbox.
 
+use gpufleet_fakes::Server;
 use gpufleet_fakes::domino::{Behaviour, FakeDomino};
 use gpufleet_fakes::lepton::{FakeLepton, Family, Quirks};
 use gpufleet_fakes::nvcf::FakeNvcf;
@@ -22,6 +23,16 @@ impl Vendors {
             nvcf,
             runai: FakeRunai::start(Generation::V3_0),
         }
+    }
+
+    /// Each by its vendor's name.
+    pub fn servers(&self) -> [(&'static str, &Server); 4] {
+        [
+            ("domino", &self.domino),
+            ("lepton", &self.lepton),
+            ("nvcf", &self.nvcf),
+            ("runai", &self.runai),
+        ]
     }
 
     /// The variables that point the provider at them.

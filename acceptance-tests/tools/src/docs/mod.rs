@@ -29,7 +29,7 @@ pub fn update() -> Result<()> {
 }
 
 /// What the newest Terraform reports, under the plain key `gpufleet` that schema tools expect.
-fn current_schema() -> Result<Value> {
+pub fn current_schema() -> Result<Value> {
     let mut document = Stack::new(Cli::Terraform, "")
         .run(&["providers", "schema", "-json"])
         .assert_success()
