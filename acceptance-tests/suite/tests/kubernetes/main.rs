@@ -7,6 +7,7 @@
 )]
 
 mod adoption;
+mod apply_role;
 mod cluster;
 mod connection;
 mod function;

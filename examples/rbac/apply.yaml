@@ -1,0 +1,92 @@
+# What a run that applies every Kubernetes resource needs. Remove the parts for what you do not use, and bind
+# it to the run's user: `kubectl create clusterrolebinding gpufleet-apply --clusterrole gpufleet-apply --user NAME`
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gpufleet-apply
+rules:
+  # gpufleet_cluster. Its record is a ConfigMap, as a node group's is.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: &write [get, list, watch, create, patch, delete]
+  - apiGroups: [storage.k8s.io]
+    resources: [csidrivers, storageclasses]
+    verbs: [list]
+  - apiGroups: [nvidia.com]
+    resources: [clusterpolicies]
+    verbs: [list]
+
+  # The hardware and what runs on it, for the cluster, node groups and checks.
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [get, list]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+    verbs: [list]
+
+  # gpufleet_project. The lists are for destroy, which refuses a namespace that is not empty.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: *write
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: *write
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [admin, edit, view]
+    verbs: [bind]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list]
+
+  # gpufleet_node_group. Secrets only for `default_secret_env`, and the policies only for `exclusive`.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: *write
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: *write
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: *write
+
+  # gpufleet_quota. Under Kueue a node group writes a flavor too.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: *write
+  - apiGroups: [scheduling.volcano.sh, scheduling.run.ai]
+    resources: [queues]
+    verbs: *write
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues, cohorts, localqueues, resourceflavors]
+    verbs: *write
+
+  # gpufleet_function.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: *write
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: *write
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: *write
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: *write
+  # A dry run, to learn whether its pods would be admitted.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
