@@ -90,3 +90,33 @@ fn moving_from_the_ngc_provider_recreates_nothing() {
         assert!(world.nvcf.log().iter().all(|it| it.method == "GET"));
     }
 }
+
+#[test]
+fn the_guides_example_moves_with_no_change() {
+    let world = World::hosted();
+    let secrets = json!([{ "name": "hf_token", "value": "hunter22" }]);
+    let request = json!({
+        "name": "detect", "inferenceUrl": "/v1/detect", "inferencePort": 8000, "secrets": secrets,
+        "containerImage": "nvcr.io/acme/detect:1.4", "containerEnvironment": [{ "key": "MODEL", "value": "large" }],
+    });
+    let made = world.nvcf.call("POST", "functions", request)["function"].take();
+    let [id, version_id] = ["id", "versionId"].map(|key| made[key].as_str().unwrap());
+    let specification = json!({ "gpu": "H100", "instanceType": "OCI.GPU.H100_1x", "minInstances": 1, "maxInstances": 4, "maxRequestConcurrency": 8 });
+    world.nvcf.call(
+        "POST",
+        &format!("deployments/functions/{id}/versions/{version_id}"),
+        json!({ "deploymentSpecifications": [specification] }),
+    );
+    let attributes = json!({ "id": id, "version_id": version_id, "secrets": secrets });
+    let mut resource = ngc_resource("ngc_cloud_function", attributes);
+    resource["name"] = "detect".into();
+    let state = json!({ "version": 4, "terraform_version": "1.5.7", "serial": 1, "lineage": "ngc", "resources": [resource] });
+    world.write("terraform.tfstate", state.to_string());
+    world.init(&[("nvidia/ngc", "1.11.0", provider_executable())]);
+
+    let guide = include_str!("../../../../docs/guides/from-nvidia-ngc.md");
+    let after = guide.split("After:\n\n```terraform").nth(1).unwrap().split("```").next().unwrap();
+    world
+        .plan(format!("{after}variable \"hf_token\" {{ default = \"hunter22\" }}"))
+        .assert_action("gpufleet_nvcf_function.detect", Action::Move);
+}

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::schema::{Block, ProviderSchema};
 use super::{attributes, file_names};
 
-const SUBCATEGORIES: [(&str, &str); 4] = [
+pub const SUBCATEGORIES: [(&str, &str); 4] = [
     ("gpufleet_nvcf_", "NVIDIA Cloud Functions"),
     ("gpufleet_runai_", "Run:ai"),
     ("gpufleet_lepton_", "DGX Cloud Lepton"),

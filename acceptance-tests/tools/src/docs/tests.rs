@@ -8,6 +8,29 @@ fn the_committed_schema_and_pages_are_current_and_every_type_has_an_example() {
     assert!(stale.is_empty(), "run `make docs`, since these are stale: {stale:#?}");
 }
 
+#[test]
+fn every_resource_shows_its_import() {
+    let examples = repository_root().join("examples/resources");
+    for name in file_names(&examples).unwrap() {
+        assert!(examples.join(&name).join("import.sh").exists(), "{name} has no import.sh");
+    }
+}
+
+#[test]
+fn every_guide_has_a_title_and_a_place_in_the_registrys_sidebar() {
+    let vendors = page::SUBCATEGORIES.map(|(_, name)| name);
+    let places = [&["General", "Kubernetes", "Contributing"][..], &vendors].concat();
+    let guides = repository_root().join("docs/guides");
+    for name in file_names(&guides).unwrap() {
+        let text = fs::read_to_string(guides.join(&name)).unwrap();
+        let front = text.strip_prefix("---\n").and_then(|rest| rest.split("\n---\n").next());
+        let has = |line: &str| front.is_some_and(|front| front.contains(line));
+        assert!(has("page_title: "), "{name} has no page_title");
+        let is_placed = places.iter().any(|place| has(&format!("subcategory: \"{place}\"")));
+        assert!(is_placed, "the subcategory of {name} must be one of {places:?}");
+    }
+}
+
 fn document(resources: Value) -> Value {
     json!({ "provider_schemas": { "gpufleet": { "resource_schemas": resources } } })
 }
