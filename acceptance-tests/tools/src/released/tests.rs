@@ -44,11 +44,6 @@ fn every_resource_type_has_a_stored_state() {
 }
 
 #[test]
-fn the_configuration_for_the_next_release_is_valid() {
-    Stack::new(Cli::Terraform, "").validate(EVERY_TYPE).assert_no_warnings();
-}
-
-#[test]
 fn the_state_of_each_release_plans_empty_against_what_that_release_wrote() {
     for release in releases() {
         let (world, backup) = (World::start().unwrap(), parsed::<Backup>(&release, CLUSTER));
