@@ -70,8 +70,8 @@ fn renamed_state(mut state: Value, renames: &Renames) -> String {
     renames.apply(&state.to_string())
 }
 
-/// With a record in private state that no longer parses, the provider takes the objects as they
-/// are, and its plan is empty too. Only the record tells it that a field with no attribute changed.
+/// A provider that ignored the stored records could plan empty too. Only its record tells a
+/// resource that a field with no attribute has changed.
 fn assert_records_are_read(sandbox: &Sandbox, backup: &Backup, stack: &Stack) {
     for saved in &backup.objects {
         if saved.object["metadata"]["labels"][MANAGED_BY] == "gpufleet" {
