@@ -44,7 +44,8 @@ fn under_kueue_a_function_refers_to_its_quota_only_where_the_local_queue_has_tha
     let sandbox = Sandbox::shared();
     let name = namespace(sandbox, "kueue");
     let kueue = |kind, name: &str, spec| object("kueue.x-k8s.io/v1beta2", kind, name, spec);
-    let resources = [GPU, "cpu", "memory"].map(|name| json!({ "name": name, "nominalQuota": 8 }));
+    let resources = [(GPU, "8"), ("cpu", "64"), ("memory", "1Ti")]
+        .map(|(name, amount)| json!({ "name": name, "nominalQuota": amount }));
     let spec = json!({
         "cohortName": name,
         "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": name } },
