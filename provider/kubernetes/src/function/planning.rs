@@ -23,7 +23,7 @@ pub async fn plan(plan: &mut Plan<Function>, cx: &Context) -> Result<()> {
 
     if let Some(facts) = &facts {
         replace_for_immutables(plan, facts, platform, cx);
-        if !plan.is_change() && Box::pin(is_outdated(plan, facts, platform, cx)).await {
+        if !plan.is_change() && Box::pin(is_outdated(plan, facts, platform, api, cx)).await {
             plan.set_unknown(Function::INHERITED);
         }
     }
@@ -110,6 +110,7 @@ async fn is_outdated(
     plan: &Plan<Function>,
     facts: &Facts,
     platform: Option<Platform>,
+    api: Option<Api<'_>>,
     cx: &Context,
 ) -> bool {
     let Some(function) = plan.prior() else { return false };
@@ -129,9 +130,19 @@ async fn is_outdated(
     let Some(group) = &function.node_group else { return false };
     match Terms::planned(group, cx).await {
         Value::Value(terms) => Some(Inherited::of(&terms, function)) != facts.inherited,
-        Value::Unknown => Terms::remembered(group, cx).is_some(),
+        Value::Unknown => Terms::remembered(group, cx).is_some() || is_unreadable(group, api).await,
         Value::Null => false,
     }
+}
+
+/// A plan must not look clean for want of an answer. An error would keep a tenant who has lost the right to read
+/// the group from leaving it, or from destroying the function.
+async fn is_unreadable(group: &str, api: Option<Api<'_>>) -> bool {
+    let Some(api) = api else { return false };
+    let Err(problem) = Terms::recorded(group, api).await else { return false };
+    api.cx
+        .warn(problem.note("The function's node group may have changed, so an update is planned."));
+    true
 }
 
 /// Keeps `url` known, so that an update does not ripple into everything that uses it.

@@ -3,7 +3,7 @@
 use gpufleet_plugin::{Attributes, Context, Draft, Plan, Problem, Resource, Result};
 
 use super::claims::{Claim, Claims};
-use super::facts::Facts;
+use super::facts::{Facts, Serves};
 use super::marks::Marks;
 use super::readers::Reader;
 use super::record::Settings;
@@ -81,7 +81,9 @@ impl Resource for NodeGroup {
         let Some(mut group) = Box::pin(managed::read(self.clone(), api)).await? else {
             return Box::pin(self.remains(api)).await;
         };
-        let (nodes, claims) = tokio::try_join!(api.nodes(), Claims::recorded(api))?;
+        // The plan compares what the group serves, and would take a failure to find out for no change.
+        let (nodes, claims, _) =
+            tokio::try_join!(api.nodes(), Claims::recorded(api), Box::pin(Serves::find(api)))?;
         let rivals = claims.rivals(&group.name, &Claim::of(&group).members(&nodes));
         let facts = match managed::recorded_facts::<Self>(cx) {
             Some(facts) => facts,

@@ -58,9 +58,13 @@ impl Terms {
             return planned;
         }
         let Ok(cluster) = cx.service::<Kubernetes>().await else { return Value::Unknown };
-        let api = cluster.api(cx);
-        let current = api.once(group, Self::current(group, api)).await;
-        current.map_or(Value::Unknown, |terms| terms.map_or(Value::Null, Value::Value))
+        let recorded = Self::recorded(group, cluster.api(cx)).await;
+        recorded.map_or(Value::Unknown, |terms| terms.map_or(Value::Null, Value::Value))
+    }
+
+    /// The group's terms, read once a run.
+    pub async fn recorded(group: &str, api: Api<'_>) -> Result<Option<Self>> {
+        api.once(group, Self::current(group, api)).await
     }
 
     /// The terms that this plan gives the group, if the group is in this plan.
