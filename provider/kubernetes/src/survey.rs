@@ -12,7 +12,7 @@ const RESOURCE_SLICE: Kind = Kind::new("resource.k8s.io/v1", "ResourceSlice", "r
 impl Api<'_> {
     /// The nodes, listed once a run.
     pub async fn nodes(self) -> Result<Arc<Vec<Node>>, ApiError> {
-        self.once("nodes", self.nodes_now()).await
+        self.learn("nodes", Box::pin(self.nodes_now())).await
     }
 
     /// Makes the next [`nodes`](Self::nodes) list them again.

@@ -2,11 +2,12 @@
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
+use std::pin::Pin;
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, OnceCell};
 
-use super::Api;
+use super::{Api, ApiError};
 
 type Slot = Arc<dyn Any + Send + Sync>;
 
@@ -34,6 +35,27 @@ impl Api<'_> {
         T: Clone + Send + Sync + 'static,
     {
         self.cell::<T>(key).await.get_or_try_init(|| fetch).await.cloned()
+    }
+
+    /// As [`once`](Self::once), for what apply needs too. There an outage that has passed is not held against
+    /// later callers, and nowhere is one caller's timeout.
+    pub async fn learn<T: Clone + Send + Sync + 'static>(
+        self,
+        key: &str,
+        fetch: Pin<Box<impl Future<Output = Result<T, ApiError>>>>,
+    ) -> Result<T, ApiError> {
+        let mut cell = self.cell::<Result<T, ApiError>>(key).await;
+        if self.cx.is_applying() && cell.get().is_some_and(Result::is_err) {
+            self.forget::<Result<T, ApiError>>(key).await;
+            cell = self.cell(key).await;
+        }
+        let shareable = || async {
+            match fetch.await {
+                Err(error) if error.is_interruption() => Err(error),
+                outcome => Ok(outcome),
+            }
+        };
+        cell.get_or_try_init(shareable).await?.clone()
     }
 
     /// Makes the next caller fetch again.

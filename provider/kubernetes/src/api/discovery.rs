@@ -16,6 +16,9 @@ use super::{Api, ApiError, Json, Kind, Request};
 type Groups = Result<Arc<BTreeMap<String, Vec<String>>>, ApiError>;
 type Plurals = Result<Arc<Vec<String>>, ApiError>;
 
+const DEFINITION: Kind =
+    Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
+
 /// A group that was just installed is listed a moment before it answers.
 const NEW_GROUP_LAG: Duration = Duration::from_secs(3);
 
@@ -32,12 +35,12 @@ impl Api<'_> {
     /// The kind at its own version if the cluster serves that, or else at the best one that it does.
     /// Asked once a run; see [`served_now`](Self::served_now).
     pub async fn served(self, kind: &Kind) -> Result<Option<Kind>, ApiError> {
-        let groups = self.once("groups", self.groups()).await?;
+        let groups = self.learn("groups", Box::pin(self.groups())).await?;
         let mut versions: Vec<_> = groups.get(kind.group()).into_iter().flatten().collect();
         versions.sort_by_key(|version| **version != kind.api_version);
         for version in versions {
             if self
-                .once(version, self.plurals(version))
+                .learn(version, Box::pin(self.plurals(version)))
                 .await?
                 .iter()
                 .any(|plural| *plural == kind.plural)
@@ -51,12 +54,32 @@ impl Api<'_> {
     /// As [`served`](Self::served), but asks again: the same run may have installed it since.
     pub async fn served_now(self, kind: &Kind) -> Result<Option<Kind>, ApiError> {
         self.forget::<Groups>("groups").await;
-        for version in
-            self.once("groups", self.groups()).await?.get(kind.group()).into_iter().flatten()
+        for version in self
+            .learn("groups", Box::pin(self.groups()))
+            .await?
+            .get(kind.group())
+            .into_iter()
+            .flatten()
         {
             self.forget::<Plurals>(version).await;
         }
         self.served(kind).await
+    }
+
+    /// Where a kind is after a 404 that named no object. `None` means that it is not installed, and so has no
+    /// objects. Discovery can lag on a server that has just started, so the kind's definition has the last word.
+    pub(super) async fn relocated(self, kind: &Kind) -> Result<Option<Kind>, ApiError> {
+        if let Some(served) = self.served_now(kind).await? {
+            return Ok(Some(served));
+        }
+        let key = DEFINITION.named(&format!("{}.{}", kind.plural, kind.group()));
+        let definition = match self.get_served(&key).await {
+            Err(error) if error.lacks_right() => None,
+            outcome => outcome?,
+        };
+        let is_in_force =
+            |it: &Value| it.condition("Established")["status"] == "True" && !it.is_terminating();
+        Ok(definition.filter(is_in_force).map(|_| kind.clone()))
     }
 
     /// Makes the next question about what is installed go to the server.

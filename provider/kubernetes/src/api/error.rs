@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gpufleet_plugin::Problem;
+use gpufleet_plugin::{Problem, Secret};
 use http::StatusCode;
 use serde::Deserialize;
 
@@ -21,6 +21,8 @@ pub struct ApiError {
 pub(super) enum Cause {
     /// The API server's own answer.
     Refused(Status),
+    /// Admission could not count the object against a ResourceQuota, which others were changing.
+    QuotaBusy(Status),
     /// An answer that is not the API's, such as a gateway's error page.
     Foreign(StatusCode),
     /// No connection was made, so nothing was sent.
@@ -38,13 +40,34 @@ pub(super) struct Status {
     code: u16,
     reason: String,
     message: String,
-    details: Details,
+    details: Box<Details>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct Details {
     name: String,
+    /// The plural, as in a path.
+    kind: String,
+}
+
+impl Status {
+    fn is_webhook_away(&self) -> bool {
+        self.code >= 500 && self.message.contains("failed calling webhook")
+    }
+
+    /// A 500 that a second try would only repeat: a field that the CRD lacks, or a webhook's denial.
+    fn is_verdict(&self) -> bool {
+        ["failed to create typed", "denied the request"]
+            .iter()
+            .any(|sign| self.message.contains(sign))
+    }
+
+    /// A 403 from admission that has yet to load its caches, or to see a new ResourceQuota counted.
+    fn is_too_early(&self) -> bool {
+        let signs = ["not yet ready to handle request", "status unknown for quota"];
+        self.code == 403 && signs.iter().any(|sign| self.message.contains(sign))
+    }
 }
 
 impl Cause {
@@ -57,6 +80,30 @@ impl Cause {
         }
     }
 
+    /// Tells a conflict over another object from one over the object at `path`.
+    pub fn met_at(self, path: &str) -> Self {
+        match self {
+            Self::Refused(status)
+                if status.code == 409
+                    && status.details.kind == "resourcequotas"
+                    && !path.contains("/resourcequotas/") =>
+            {
+                Self::QuotaBusy(status)
+            }
+            other => other,
+        }
+    }
+
+    /// An authenticating proxy may quote the token that it refuses. It goes here and now, since an error can be
+    /// shared with calls that never held that token.
+    pub fn without(mut self, token: Option<&Secret>) -> Self {
+        let token = token.map(Secret::expose).filter(|token| !token.is_empty());
+        if let (Self::Refused(status), Some(token)) = (&mut self, token) {
+            status.message = status.message.replace(token, "(hidden)");
+        }
+        self
+    }
+
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Refused(status) => Some(status.code),
@@ -66,31 +113,40 @@ impl Cause {
     }
 
     /// For how long to keep trying. A denial is never tried again.
-    pub fn patience(&self) -> Duration {
+    pub fn patience(&self, has_answered_before: bool) -> Duration {
         Duration::from_secs(match self {
             // A webhook that was just installed takes a while to serve.
-            Self::Refused(status) if status.message.contains("failed calling webhook") => 120,
-            // A field that the CRD lacks is a 500 too.
-            Self::Refused(status) if status.message.contains("failed to create typed") => 0,
+            Self::Refused(status) if status.is_webhook_away() => 120,
+            Self::Refused(status) if status.is_verdict() => 0,
+            Self::Refused(status) if status.is_too_early() => 15,
             Self::Refused(Status { code: 429, .. })
             | Self::Foreign(StatusCode::TOO_MANY_REQUESTS) => 120,
-            Self::Refused(Status { code: 500.., .. }) | Self::Broken(_) => 15,
-            Self::Foreign(code) if code.is_server_error() || code.is_success() => 15,
-            Self::Unreachable(reason) if !reason.contains("certificate") => 2,
+            Self::Unreachable(reason) if reason.contains("certificate") => 0,
+            // Most often a wrong address, which the user should hear of soon.
+            Self::Unreachable(_) if !has_answered_before => 2,
+            Self::Unreachable(_)
+            | Self::QuotaBusy(_)
+            | Self::Foreign(StatusCode::REQUEST_TIMEOUT) => 15,
+            _ if self.leaves_doubt() => 15,
             _ => 0,
         })
     }
 
+    /// Whether the server may have acted on the request all the same.
     pub fn leaves_doubt(&self) -> bool {
-        matches!(
-            self,
-            Self::Broken(_) | Self::Foreign(_) | Self::Refused(Status { code: 500.., .. })
-        )
+        match self {
+            Self::Refused(status) => {
+                status.code >= 500 && !status.is_webhook_away() && !status.is_verdict()
+            }
+            Self::Foreign(code) => code.is_server_error() || code.is_success(),
+            Self::Broken(_) => true,
+            _ => false,
+        }
     }
 
     pub fn describe(&self) -> String {
         match self {
-            Self::Refused(status) => {
+            Self::Refused(status) | Self::QuotaBusy(status) => {
                 format!("The server answered {}: {}", status.code, status.message)
             }
             Self::Foreign(code) => {
@@ -135,7 +191,7 @@ impl ApiError {
 
     /// Whether the server is out of reach or failing, as opposed to refusing.
     pub(super) fn is_outage(&self) -> bool {
-        !self.cause.patience().is_zero()
+        !self.cause.patience(true).is_zero()
     }
 
     pub fn is_conflict(&self) -> bool {
@@ -174,5 +230,66 @@ impl From<ApiError> for Problem {
         };
         let detail = format!("{}{advice}\n\nServer: {}", error.cause.describe(), error.server);
         Self::new(format!("Could not {}", error.action), detail)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn refusal(code: u16, message: &str, about: &str) -> Cause {
+        let status = json!({ "kind": "Status", "message": message, "details": { "kind": about } });
+        Cause::of_reply(code.try_into().unwrap(), status.to_string().as_bytes())
+    }
+
+    fn page(code: u16) -> Cause {
+        Cause::of_reply(code.try_into().unwrap(), b"<html>")
+    }
+
+    #[test]
+    fn each_failure_has_its_patience_and_only_some_may_have_taken_effect() {
+        let conflict =
+            |path| refusal(409, "the object has been modified", "resourcequotas").met_at(path);
+        let cases = [
+            (refusal(500, "etcdserver: leader changed", ""), 15, true),
+            (refusal(504, "request did not complete within requested timeout", ""), 15, true),
+            (refusal(500, "failed calling webhook \"a\": connection refused", ""), 120, false),
+            (
+                refusal(
+                    500,
+                    "failed to create typed patch object: field not declared in schema",
+                    "",
+                ),
+                0,
+                false,
+            ),
+            (refusal(500, "admission webhook \"a\" denied the request: no", ""), 0, false),
+            (refusal(400, "admission webhook \"a\" denied the request: no", ""), 0, false),
+            (refusal(403, "exceeded quota: cap", ""), 0, false),
+            (refusal(403, "status unknown for quota: cap, resources: services", ""), 15, false),
+            (refusal(403, "not yet ready to handle request", ""), 15, false),
+            (refusal(429, "slow down", ""), 120, false),
+            (conflict("/api/v1/namespaces/a/services/b"), 15, false),
+            (conflict("/api/v1/namespaces/a/resourcequotas/b"), 0, false),
+            (page(200), 15, true),
+            (page(302), 0, false),
+            (page(404), 0, false),
+            (page(408), 15, false),
+            (page(429), 120, false),
+            (page(502), 15, true),
+            (Cause::Broken("reset".into()), 15, true),
+            (Cause::Unreachable("refused".into()), 15, false),
+            (Cause::Unreachable("invalid peer certificate".into()), 0, false),
+        ];
+        for (cause, seconds, doubt) in cases {
+            assert_eq!(
+                (cause.patience(true).as_secs(), cause.leaves_doubt()),
+                (seconds, doubt),
+                "{cause:?}"
+            );
+        }
+        assert_eq!(Cause::Unreachable("refused".into()).patience(false).as_secs(), 2);
     }
 }

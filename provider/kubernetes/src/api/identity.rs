@@ -9,7 +9,7 @@ type Uid = Result<Option<String>, ApiError>;
 impl Api<'_> {
     /// Fails if this is not the cluster that state `recorded`, and returns the identity to record.
     pub async fn identify(self, recorded: Option<&str>) -> Result<Option<String>> {
-        let Some(uid) = self.once("identity", self.uid()).await? else {
+        let Some(uid) = self.learn("identity", Box::pin(self.uid())).await? else {
             return Ok(recorded.map(str::to_owned));
         };
         match recorded {
@@ -29,14 +29,6 @@ impl Api<'_> {
             }
             _ => Ok(Some(uid)),
         }
-    }
-
-    /// As [`identify`](Self::identify), but a failure of earlier in this apply is not held against the server.
-    pub async fn identify_to_write(self, recorded: Option<&str>) -> Result<Option<String>> {
-        if self.once("identity", self.uid()).await.is_err() {
-            self.forget_identity().await;
-        }
-        self.identify(recorded).await
     }
 
     /// The API if the server answers, for checks, which an unreachable cluster skips after one try for all.

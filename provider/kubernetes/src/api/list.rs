@@ -96,7 +96,7 @@ impl Api<'_> {
                     (items, next, restarts) = (Vec::new(), String::new(), restarts + 1);
                 }
                 Err(error) if error.is_404() && !selection.kind.group().is_empty() => {
-                    return Box::pin(self.served_now(&selection.kind))
+                    return Box::pin(self.relocated(&selection.kind))
                         .await?
                         .map_or(Ok(Vec::new()), |_| Err(error));
                 }

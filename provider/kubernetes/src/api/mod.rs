@@ -9,10 +9,12 @@ mod kind;
 mod list;
 mod objects;
 mod request;
+mod retry;
 mod snapshot;
 mod watch;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use error::ApiError;
 use gpufleet_plugin::{Context, Result, Service};
@@ -33,6 +35,8 @@ pub struct Kubernetes {
     scheduler: Option<Scheduler>,
     accepted_uid: Option<String>,
     system_namespace: String,
+    /// Whether anything has answered at its address in this run.
+    has_answered: AtomicBool,
     cache: cache::Cache,
     snapshot: snapshot::Snapshot,
     watches: watch::Watches,
@@ -50,6 +54,7 @@ impl Service for Kubernetes {
             scheduler: settings.scheduler.map(|scheduler| *scheduler),
             accepted_uid: access.accept_cluster_uid,
             system_namespace: access.system_namespace,
+            has_answered: AtomicBool::new(false),
             cache: cache::Cache::default(),
             snapshot: snapshot::Snapshot::default(),
             watches: watch::Watches::default(),

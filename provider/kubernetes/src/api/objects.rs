@@ -13,7 +13,7 @@ impl Api<'_> {
             Err(error) if error.is_404() && !key.kind.group().is_empty() => error,
             outcome => return outcome,
         };
-        match Box::pin(self.served_now(&key.kind)).await? {
+        match Box::pin(self.relocated(&key.kind)).await? {
             None => Ok(None),
             // An upgrade retired the version that state knows.
             Some(kind) if kind != key.kind => self.get_served(&Key { kind, ..key.clone() }).await,
@@ -21,7 +21,7 @@ impl Api<'_> {
         }
     }
 
-    async fn get_served(self, key: &Key) -> Result<Option<Value>, ApiError> {
+    pub(super) async fn get_served(self, key: &Key) -> Result<Option<Value>, ApiError> {
         match self.object(key, &Request::new(Method::GET, key.path(), format!("read {key}"))).await
         {
             Err(error) if error.is_absence_of(&key.name) => Ok(None),
@@ -87,6 +87,10 @@ impl Api<'_> {
         body: &Value,
     ) -> Result<Value, ApiError> {
         self.cluster.snapshot.discard();
+        if key.kind == Kind::SECRET {
+            // A refusal may quote the values as they were sent, in base64.
+            body["data"].string_map().values().for_each(|value| self.cx.hide(value));
+        }
         let request = Request::new(Method::PATCH, path, format!("write {key}"))
             .body(content_type, body.to_string());
         self.object(key, &request).await

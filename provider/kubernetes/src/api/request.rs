@@ -1,9 +1,10 @@
 //! Sending one request: credentials, deadline, size limit and retries.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use gpufleet_plugin::Problem;
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
+use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT, WARNING};
 use http::{HeaderMap, Method, Response, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
@@ -12,12 +13,15 @@ use tokio::time::{Instant, timeout};
 
 use super::Api;
 use super::error::{ApiError, Cause};
+use super::retry::{Retries, asked_pause};
 use crate::connection::Login;
 
 /// The API server gives up on a request after a minute.
 const DEADLINE: Duration = Duration::from_secs(70);
 const LARGEST_REPLY: usize = 256 << 20;
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// Enough for a passing fault on the way to a pod, and little for a pod that is down.
+const RELAY_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A request that is safe to repeat, as all of ours are.
 pub struct Request {
@@ -33,6 +37,16 @@ pub struct Reply {
     pub status: StatusCode,
     pub body: Vec<u8>,
     headers: HeaderMap,
+}
+
+impl Reply {
+    /// Whether a relayed request may have failed on the way, before it reached its pod.
+    fn may_be_from_the_way(&self) -> bool {
+        let is_the_api_servers =
+            matches!(Cause::of_reply(self.status, &self.body), Cause::Refused(_));
+        matches!(self.status.as_u16(), 429 | 502..=504)
+            || (self.status.is_server_error() && is_the_api_servers)
+    }
 }
 
 impl Request {
@@ -84,7 +98,8 @@ impl Request {
         let status = outcome.as_ref().ok().map(|reply| reply.status.as_u16());
         // Without the query, which for a proxied request is the user's text.
         let path = self.path.split('?').next();
-        tracing::debug!(method = %self.method, path, status, elapsed = ?started.elapsed(), "kubernetes request");
+        let failure = outcome.as_ref().err().map(Cause::describe);
+        tracing::debug!(method = %self.method, path, status, failure, elapsed = ?started.elapsed(), "kubernetes request");
         outcome
     }
 }
@@ -98,7 +113,7 @@ impl Api<'_> {
     ) -> Result<T, ApiError> {
         Box::pin(self.send(request, |reply| {
             if !reply.status.is_success() {
-                return Err(Cause::of_reply(reply.status, &reply.body));
+                return Err(Cause::of_reply(reply.status, &reply.body).met_at(&request.path));
             }
             serde_json::from_slice(&reply.body)
                 .ok()
@@ -108,16 +123,25 @@ impl Api<'_> {
         .await
     }
 
-    /// Sends a request for the API server to pass on to a pod or a service. Any answer but a refusal
-    /// of our own credentials is returned as it is.
+    /// Sends a request for the API server to pass on to a pod or a service. Any answer that lasts is returned
+    /// as it is, except a refusal of our own credentials.
     pub async fn relay(self, request: &Request) -> Result<Reply, ApiError> {
-        Box::pin(self.send(request, |reply| match Cause::of_reply(reply.status, &reply.body) {
+        let read = |reply: Reply| match Cause::of_reply(reply.status, &reply.body) {
             refusal @ Cause::Refused(_) if matches!(reply.status.as_u16(), 401 | 403) => {
                 Err(refusal)
             }
             _ => Ok(reply),
-        }))
-        .await
+        };
+        let mut retries = Retries::default();
+        loop {
+            let reply = Box::pin(self.send(request, read)).await?;
+            let patience =
+                if reply.may_be_from_the_way() { RELAY_PATIENCE } else { Duration::ZERO };
+            match retries.pause(Instant::now(), patience, asked_pause(&reply.headers)) {
+                Some(pause) if self.cx.sleep(pause).await.is_ok() => {}
+                _ => return Ok(reply),
+            }
+        }
     }
 
     /// Callers box this future, or it would be multiplied into every one above it.
@@ -126,9 +150,8 @@ impl Api<'_> {
         request: &Request,
         read: impl Fn(Reply) -> Result<T, Cause>,
     ) -> Result<T, ApiError> {
-        let connection = &self.cluster.connection;
-        let (mut failing_since, mut pause) = (None, Duration::from_millis(100));
-        let (mut renewed, mut after_doubt) = (false, false);
+        let (connection, has_answered) = (&self.cluster.connection, &self.cluster.has_answered);
+        let (mut retries, mut renewed, mut after_doubt) = (Retries::default(), false, false);
         let cause = loop {
             let login = match self.cx.interruptible(connection.login()).await {
                 Ok(Ok(login)) => login,
@@ -136,49 +159,40 @@ impl Api<'_> {
                 Err(problem) => break Cause::Interrupted(problem),
             };
             let reply = request.exchange(&login).await;
-            let asked_pause = reply.as_ref().ok().and_then(|reply| retry_after(&reply.headers));
+            has_answered.fetch_or(reply.is_ok(), Ordering::Relaxed);
+            let asked = reply.as_ref().ok().and_then(|reply| asked_pause(&reply.headers));
             if let Some(reply) = reply.as_ref().ok().filter(|_| request.method == Method::PATCH) {
                 self.pass_on_warnings(&reply.headers);
             }
             let cause = match reply.and_then(&read) {
                 Ok(value) => return Ok(value),
-                Err(cause) => cause,
+                Err(cause) => cause.without(login.token.as_ref()),
             };
 
             let was_renewed = std::mem::replace(&mut renewed, cause.code() == Some(401));
             if renewed && !was_renewed && connection.reject(&login).await {
                 continue;
             }
-            if failing_since.get_or_insert_with(Instant::now).elapsed() >= cause.patience() {
-                break cause;
-            }
+            let patience = cause.patience(has_answered.load(Ordering::Relaxed));
+            let Some(pause) = retries.pause(Instant::now(), patience, asked) else { break cause };
             after_doubt |= cause.leaves_doubt();
-            let jittered = pause.mul_f64(0.5 + fastrand::f64() / 2.0);
-            if let Err(problem) = self.cx.sleep(asked_pause.unwrap_or(jittered)).await {
-                break Cause::Interrupted(problem.note(format!(
-                    "Could not {}. {}",
-                    request.action,
-                    cause.describe()
-                )));
+            if let Err(problem) = self.cx.sleep(pause).await {
+                let last_try = format!("Could not {}. {}", request.action, cause.describe());
+                break Cause::Interrupted(problem.note(last_try));
             }
-            pause = (pause * 2).min(LONGEST_PAUSE);
         };
         let (action, server) = (request.action.clone(), connection.description.clone());
         Err(ApiError { action, server, cause: Box::new(cause), after_doubt })
     }
 
     fn pass_on_warnings(self, headers: &HeaderMap) {
-        for header in headers.get_all(WARNING).iter().filter_map(|header| header.to_str().ok()) {
+        for header in headers.get_all(WARNING) {
+            let header = String::from_utf8_lossy(header.as_bytes());
             let quoted = header.trim_start_matches("299 - ");
             let text = serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned());
             self.cx.warn(Problem::new("Warning from the API server", text));
         }
     }
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let seconds: u64 = headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
-    Some(Duration::from_secs(seconds.min(60))).filter(|pause| !pause.is_zero())
 }
 
 fn transport_failure(error: &kube::Error) -> Cause {

@@ -48,7 +48,7 @@ fn not_yet<T>(error: ApiError) -> Result<Progress<T>> {
     if error.is_interruption() {
         return Err(error.into());
     }
-    let problem = Problem::from(error);
-    tracing::info!(%problem, "the cluster does not answer yet");
-    Ok(Progress::Waiting(problem.to_string()))
+    // Without the reason, which can quote a secret: only diagnostics have those removed.
+    tracing::info!("the cluster does not answer yet");
+    Ok(Progress::Waiting(Problem::from(error).to_string()))
 }

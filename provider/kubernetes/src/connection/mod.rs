@@ -13,8 +13,9 @@ mod tests;
 
 use std::time::Duration;
 
-use gpufleet_plugin::Result;
+use gpufleet_plugin::{Result, Secret};
 use kube::{Client, Config};
+use secrecy::ExposeSecret;
 pub use settings::{Access, Settings};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -41,6 +42,7 @@ pub struct Connection {
 #[derive(Clone)]
 pub struct Login {
     pub client: Client,
+    pub token: Option<Secret>,
     issued: Instant,
     renew_at: Option<Instant>,
 }
@@ -105,11 +107,13 @@ impl Connection {
             user.token = Some(token.map_err(|flaw| format!("the token file {path} {flaw}."))?);
             lifetime = Some(TOKEN_FILE_LIFETIME);
         }
+        let token = user.token.as_ref().map(|token| token.expose_secret().into());
         let client = Client::try_from(config)
             .map_err(|error| format!("the client cannot be set up: {error}"))?;
         let issued = Instant::now();
         Ok(Login {
             client,
+            token,
             issued,
             renew_at: lifetime.and_then(|lifetime| issued.checked_add(lifetime)),
         })

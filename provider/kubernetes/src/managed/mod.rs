@@ -149,7 +149,7 @@ pub async fn delete<R: Composite>(
     if resource.common().deletion_policy == DeletionPolicy::Abandon {
         return Ok(());
     }
-    api.identify_to_write(resource.common().cluster_uid.as_deref()).await?;
+    api.identify(resource.common().cluster_uid.as_deref()).await?;
     guard.await?;
     let Some(mut record) = recall(resource, api).await? else { return Ok(()) };
     // Only an unrecorded write can have left more than the record has, and a refresh shows that as drift.

@@ -56,7 +56,7 @@ struct Write<'a, R: Composite> {
 impl<'a, R: Composite> Write<'a, R> {
     async fn prepare(mut desired: R, prior: Option<R>, api: Api<'a>) -> Result<Self> {
         let recorded_uid = desired.common().cluster_uid.clone();
-        desired.common_mut().cluster_uid = api.identify_to_write(recorded_uid.as_deref()).await?;
+        desired.common_mut().cluster_uid = api.identify(recorded_uid.as_deref()).await?;
         if let Some(name) = &desired.common().cluster {
             crate::cluster::verify_enrolment(name, api).await?;
         }

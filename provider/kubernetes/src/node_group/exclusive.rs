@@ -101,7 +101,7 @@ impl NodeGroup {
     pub(super) async fn remove_added_conditions(&self, api: Api<'_>) -> Result<()> {
         let mut drift = self.common.drift.iter().flatten();
         if drift.any(|drift| drift.field.as_deref() == Some("spec.matchConditions")) {
-            api.identify_to_write(self.common.cluster_uid.as_deref()).await?;
+            api.identify(self.common.cluster_uid.as_deref()).await?;
             let key = POLICY.named(&shared_name(&self.name));
             let patch = json!({ "spec": { "matchConditions": conditions() } });
             match api.patch(&key, MANAGER, &patch).await {
