@@ -31,6 +31,9 @@ pub struct Options {
     /// Leave out hashicorp/kubernetes.
     #[arg(long)]
     alone: bool,
+    /// Measure only what the targets need, in a third of the time: 200 tenants, and no destroy.
+    #[arg(long, conflicts_with = "tenants")]
+    targets: bool,
 }
 
 /// One stack's figures, by one route.
@@ -59,11 +62,21 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         eprintln!("{}", report::line(&row));
         rows.push(row);
     };
-    let sizes =
-        options.tenants.iter().flat_map(|count| subjects.iter().map(|subject| (*subject, *count)));
-    for (subject, count) in sizes {
-        for route in [None, Some(&proxy)] {
-            record(whole_life(&Tenants::new(subject, count, &sandbox), route)?);
+    if options.targets {
+        // Ours last, so that the peer's objects are in our way and not the reverse.
+        for subject in subjects.iter().rev() {
+            let tenants = Tenants::new(*subject, JUDGED, &sandbox);
+            record(applied(&tenants, None)?);
+            if *subject == Subject::Gpufleet {
+                record(planned(&tenants, Some(&proxy))?);
+            }
+        }
+    }
+    for count in options.tenants.iter().filter(|_| !options.targets) {
+        for subject in subjects {
+            for route in [None, Some(&proxy)] {
+                record(whole_life(&Tenants::new(*subject, *count, &sandbox), route)?);
+            }
         }
     }
     if options.large > 0 {
@@ -92,10 +105,13 @@ fn time_to_stop(sandbox: &Sandbox) -> Result<Duration> {
 }
 
 fn whole_life(tenants: &Tenants, route: Option<&Proxy>) -> Result<Row> {
+    let row = applied(tenants, route)?;
+    Ok(Row { destroy: Some(tenants.measure(&["destroy", "-auto-approve"], route)?), ..row })
+}
+
+fn applied(tenants: &Tenants, route: Option<&Proxy>) -> Result<Row> {
     let apply = tenants.measure(&["apply", "-auto-approve"], route)?;
-    let row = planned(tenants, route)?;
-    let destroy = tenants.measure(&["destroy", "-auto-approve"], route)?;
-    Ok(Row { apply: Some(apply), destroy: Some(destroy), ..row })
+    Ok(Row { apply: Some(apply), ..planned(tenants, route)? })
 }
 
 fn planned(tenants: &Tenants, route: Option<&Proxy>) -> Result<Row> {
