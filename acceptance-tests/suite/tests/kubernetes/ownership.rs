@@ -170,3 +170,29 @@ fn a_cap_does_not_take_over_another_stacks_resource_quota() {
     stack("native").apply_only(quota(""));
     stack("volcano").apply_error(quota("cap_namespace = true")).assert_error("someone else made");
 }
+
+#[test]
+fn an_owner_and_a_borrower_of_one_namespace_keep_off_each_others_members() {
+    let (sandbox, name) = (Sandbox::shared(), unique("shared"));
+    let (owner, borrower) = (stack("native"), stack("native"));
+    let (admins, editors) = (r#"admins = ["user:ada"]"#, r#"editors = ["group:b"]"#);
+    let borrowed = project(&name, &format!("existing = true\n{editors}"));
+    owner.apply_only(project(&name, admins));
+    borrower.apply_only(&borrowed);
+
+    owner.apply_error(project(&name, &format!("{admins}\n{editors}"))).assert_error("someone else");
+    borrower.assert_imports(&borrowed, &[(PROJECT, &name)]).destroy();
+    let bindings = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{name}/rolebindings");
+    assert!(sandbox.exists(&format!("{bindings}/gpufleet-admins")));
+}
+
+#[test]
+fn a_namespace_that_a_killed_update_began_to_borrow_outlives_destroy() {
+    let (sandbox, (proxy, stack)) = (Sandbox::shared(), proxied());
+    let name = namespace(sandbox, "flipped");
+    stack.apply_only(project(&name, "") + "\n" + &import_block(PROJECT, &name));
+    let borrowed = project(&name, "existing = true\neditors = [\"group:a\"]");
+    held_at("rolebindings", Answer::Hang, &proxy, &stack, &borrowed).kill_providers();
+    stack.destroy();
+    assert_eq!(sandbox.get(&format!("/api/v1/namespaces/{name}"))["status"]["phase"], "Active");
+}

@@ -45,7 +45,7 @@ impl Expected<'_> {
             self.add(
                 namespaced("api/v1/configmaps", &system, "gpufleet-cluster"),
                 labels,
-                json!(null),
+                json!({ "is_edited": false }),
             );
         }
     }
@@ -110,7 +110,7 @@ impl Expected<'_> {
     fn group(&mut self, index: usize, group: &Group) {
         let (site, system) = (self.site, self.site.system_namespace());
         let name = format!("gpufleet-node-group-{}", site.name("group", index));
-        self.add(namespaced("api/v1/configmaps", &system, &name), NO_LABELS, json!(null));
+        self.add(namespaced("api/v1/configmaps", &system, &name), NO_LABELS, json!({ "is_edited": false }));
         for project in self.config.project_indexes() {
             for (collection, data) in
                 [("api/v1/configmaps", &group.env), ("api/v1/secrets", &group.secrets)]
@@ -127,8 +127,9 @@ impl Expected<'_> {
             self.add(namespaced(ROLES, &system, &name), NO_LABELS, json!(null));
             self.add(namespaced(ROLE_BINDINGS, &system, &name), NO_LABELS, json!(readers));
         }
-        for collection in [POLICIES, POLICY_BINDINGS].into_iter().filter(|_| group.is_exclusive) {
-            self.add(format!("{collection}/{name}"), NO_LABELS, json!(null));
+        if group.is_exclusive {
+            self.add(format!("{POLICIES}/{name}"), NO_LABELS, json!(null));
+            self.add(format!("{POLICY_BINDINGS}/{name}"), NO_LABELS, json!(["Deny"]));
         }
         if site.scheduler == "kueue" {
             self.add(
@@ -152,10 +153,11 @@ impl Expected<'_> {
             "is_queued": function.uses_quota && site.scheduler != "native",
         });
         self.add(site.deployment_path(index), &function.labels, deployment);
+        let service = |port| json!({ "ports": [port], "selector": { "gpufleet/function": name } });
         let companions = [
-            ("api/v1/services", function.port.map(|port| json!([port]))),
-            (AUTOSCALERS, function.replicas.is_none().then_some(json!(null))),
-            (BUDGETS, function.has_budget.then_some(json!(null))),
+            ("api/v1/services", function.port.map(service)),
+            (AUTOSCALERS, function.replicas.is_none().then_some(json!(2))),
+            (BUDGETS, function.has_budget.then_some(json!(1))),
         ];
         for (collection, content) in companions {
             if let Some(content) = content {

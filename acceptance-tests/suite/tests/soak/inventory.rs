@@ -21,6 +21,9 @@ pub const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmi
 pub const POLICY_BINDINGS: &str =
     "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
 
+/// What an outsider puts in a ConfigMap or a Secret. It is base64.
+pub const EDITED: &str = "ZWRpdGVk";
+
 /// Every kind that the provider writes, with its name.
 const COLLECTIONS: [(&str, &str); 18] = [
     ("/api/v1/namespaces", "Namespace"),
@@ -75,6 +78,10 @@ pub fn summary(object: &Value) -> Value {
             "taints": pairs(&spec["taints"], "key"),
         }),
         "ConfigMap" if !in_system => object["data"].clone(),
+        "ConfigMap" => json!({ "is_edited": object["data"].to_string().contains(EDITED) }),
+        "HorizontalPodAutoscaler" => spec["maxReplicas"].clone(),
+        "PodDisruptionBudget" => spec["minAvailable"].clone(),
+        "ValidatingAdmissionPolicyBinding" => spec["validationActions"].clone(),
         "Secret" => {
             let decoded = |(key, value): (String, Value)| {
                 (key, String::from_utf8(BASE64_STANDARD.decode(text(&value)).unwrap()).unwrap())
@@ -84,7 +91,10 @@ pub fn summary(object: &Value) -> Value {
         "RoleBinding" => {
             items(&object["subjects"]).map(|subject| subject["name"].clone()).collect()
         }
-        "Service" => items(&spec["ports"]).map(|port| port["port"].clone()).collect(),
+        "Service" => json!({
+            "ports": Value::from_iter(items(&spec["ports"]).map(|port| port["port"].clone())),
+            "selector": spec["selector"],
+        }),
         "ResourceQuota" => gpus(&spec["hard"]["requests.nvidia.com/gpu"]).into(),
         "VolcanoQueue" => gpus(&spec["capability"]["nvidia.com/gpu"]).into(),
         "KaiQueue" => gpus(&spec["resources"]["gpu"]["limit"]).into(),

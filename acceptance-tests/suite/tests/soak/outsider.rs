@@ -87,7 +87,7 @@ fn edits(object: &Value) -> Vec<Value> {
         }
         "ConfigMap" | "Secret" => {
             let keys = object["data"].as_object().into_iter().flat_map(|data| data.keys());
-            keys.map(|key| json!({ "data": { key: "ZWRpdGVk" } })).collect()
+            keys.map(|key| json!({ "data": { key: inventory::EDITED } })).collect()
         }
         "Node" => {
             let theirs =

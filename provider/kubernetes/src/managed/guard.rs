@@ -41,7 +41,7 @@ pub fn may_write<R: Composite>(
                 if position == 0 || (is_main_borrowed && is_ours(object)) {
                     return Err(already_exists::<R>(key, is_ours(object), import_id));
                 }
-                if !is_left_over(object) {
+                if !is_left_over(object) || is_other_partys(object, found.main(), is_main_borrowed) {
                     return Err(in_the_way(key));
                 }
             }
@@ -55,6 +55,12 @@ pub fn may_write<R: Composite>(
 /// over from a predecessor, unless it is the main object of another resource.
 fn is_left_over(object: &Value) -> bool {
     is_ours(object) && Receipt::on(object, false).is_none_or(|receipt| receipt.write.is_none())
+}
+
+/// Whether the object is of the resource that borrows our main object, or of the one that we borrow it from.
+pub fn is_other_partys(object: &Value, main: &Value, is_main_borrowed: bool) -> bool {
+    let receipts = Receipt::on(object, false).zip(Receipt::on(main, !is_main_borrowed));
+    receipts.is_some_and(|(its, theirs)| its.owner == theirs.owner)
 }
 
 fn already_exists<R: Composite>(key: &Key, is_ours: bool, import_id: &str) -> Problem {

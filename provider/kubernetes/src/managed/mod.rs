@@ -24,6 +24,7 @@ pub use drift::Drift;
 pub use fields::{FieldPath, holds, leaves};
 use futures::future::try_join_all;
 use gpufleet_plugin::{Plan, Problem, Resource, Result};
+pub use guard::is_other_partys;
 pub use manifest::{Live, MANAGER, Manifest, addressed, prune};
 pub use ownership::{has_applied, has_applied_field};
 use recall::recall;
@@ -150,15 +151,31 @@ pub async fn delete<R: Composite>(
         return Ok(());
     }
     api.identify(resource.common().cluster_uid.as_deref()).await?;
-    guard.await?;
-    let Some(mut record) = recall(resource, api).await? else { return Ok(()) };
-    // Only an unrecorded write can have left more than the record has, and a refresh shows that as drift.
-    if let Some(main) = record.parts.first().filter(|_| resource.common().drift.is_some())
-        && let Some(main) = api.get(&main.key).await?
-    {
-        record.catch_up(&main);
+    let Some(mut record) = recall(resource, api).await? else { return guard.await };
+    let Some(main) = record.parts.first().cloned() else { return Ok(()) };
+    let found = api.get(&main.key).await?;
+    // What a guard looks at, or clears, goes by name, and so belongs to whoever has that name now.
+    if found.as_ref().is_none_or(|object| main.is(object)) {
+        guard.await?;
     }
-    for part in record.parts.iter().rev() {
+    let found = found.filter(|object| main.is(object));
+    found.iter().for_each(|object| record.catch_up(object));
+    remove_all_but_main::<R>(&record, api).await?;
+    match record.parts.first().zip(found) {
+        Some((main, object)) => step::remove_found::<R>(main, object, api).await,
+        None => Ok(()),
+    }
+}
+
+/// Removes a resource's objects, for one whose main object cannot be deleted.
+pub async fn delete_all_but_main<R: Composite>(resource: &R, api: Api<'_>) -> Result<()> {
+    api.identify(resource.common().cluster_uid.as_deref()).await?;
+    let Some(record) = recall(resource, api).await? else { return Ok(()) };
+    remove_all_but_main::<R>(&record, api).await
+}
+
+async fn remove_all_but_main<R: Composite>(record: &Record<R::Facts>, api: Api<'_>) -> Result<()> {
+    for part in record.parts.iter().skip(1).rev() {
         step::remove::<R>(part, api).await?;
     }
     Ok(())

@@ -56,22 +56,33 @@ pub(super) async fn recall<R: Composite>(
 async fn rebuild<R: Composite>(resource: &R, api: Api<'_>) -> Result<Option<Record<R::Facts>>> {
     let owner = resource.common().owner_mark.clone().unwrap_or_default();
     let Some(main) = api.get(&resource.main_key(api)?).await? else { return Ok(None) };
-    let facts = match R::import(&resource.common().id, api.cluster(), api.cx).await {
-        Ok(_) => recorded_facts::<R>(api.cx).ok_or_else(|| Problem::bug("No record imported."))?,
+    let (imported, facts) = match R::import(&resource.common().id, api.cluster(), api.cx).await {
+        Ok(imported) => (Some(imported), recorded_facts::<R>(api.cx)),
         // It is damaged, and nothing in it is someone else's.
-        Err(_) if R::is_of_our_making(&main) => resource.facts(None, api).await?,
+        Err(_) if R::is_of_our_making(&main) => (None, Some(resource.facts(None, api).await?)),
         Err(problem) => return Err(problem),
     };
-    let manifests = rendered(resource, &facts)?;
-    let is_borrowed = manifests.first().is_some_and(|main| main.borrower.is_some());
-    let receipt = Receipt::on(&main, is_borrowed).unwrap_or_else(|| Receipt::of_hand_made(&main));
-    if receipt.owner != owner {
+    let facts = facts.ok_or_else(|| Problem::bug("An import stored no record."))?;
+
+    let ours = |is_borrowed| Receipt::on(&main, is_borrowed).filter(|it| it.owner == owner);
+    let is_hand_made = main.uid() == owner;
+    let unwritten = || is_hand_made.then(|| Receipt::of_hand_made(&main));
+    let Some(receipt) = ours(true).or_else(|| ours(false)).or_else(unwritten) else {
         return Ok(None);
+    };
+    let mut manifests = rendered(resource, &facts)?;
+    // If the killed update began to borrow the main object, it is no longer ours to delete.
+    if let Some(imported) = imported.filter(|_| ours(true).is_some())
+        && manifests.first().is_some_and(|main| main.borrower.is_none())
+    {
+        manifests = rendered(&imported, &facts)?;
     }
 
     let found = try_join_all(manifests.iter().map(|manifest| api.get(&manifest.key))).await?;
-    let is_adopted = |object: &Value| {
-        !R::is_of_our_making(&main) && Receipt::on(object, false).is_none_or(|it| it.owner == owner)
+    let is_adopted = |object: &Value| match Receipt::on(object, false) {
+        _ if R::is_of_our_making(&main) => false,
+        Some(receipt) => receipt.owner == owner,
+        None => is_hand_made,
     };
     let part = |(manifest, object): (&Manifest, Option<Value>)| match object.filter(is_adopted) {
         Some(object) => Part::adopted(manifest, &object),

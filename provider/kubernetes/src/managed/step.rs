@@ -155,9 +155,14 @@ fn with_metadata(mut body: Value, field: &str, value: Value) -> Value {
 
 /// Deletes an object of ours, or takes our fields off a borrowed one. One that is gone already is fine.
 pub async fn remove<R: Composite>(part: &Part, api: Api<'_>) -> Result<()> {
-    let Some(object) = api.get(&part.key).await?.filter(|object| part.is(object)) else {
-        return Ok(());
-    };
+    match api.get(&part.key).await?.filter(|object| part.is(object)) {
+        Some(object) => remove_found::<R>(part, object, api).await,
+        None => Ok(()),
+    }
+}
+
+/// [`remove`], for an object that has been read and is known to be this part.
+pub async fn remove_found<R: Composite>(part: &Part, object: Value, api: Api<'_>) -> Result<()> {
     // It may have been served at another version than the record's.
     let mut key = part.key.clone();
     key.kind.api_version = object["apiVersion"].string().map_or(key.kind.api_version, Into::into);

@@ -41,6 +41,7 @@ impl Story {
 
     /// Holds up one write, before or after it takes effect, and ends the run there.
     fn apply_until(&mut self, mishap: Mishap) {
+        self.remember_marks();
         let state_file = self.stack.dir().join("terraform.tfstate");
         let state = std::fs::read(&state_file).unwrap_or_default();
         let longest = if state.is_empty() { 16 } else { 5 };
@@ -90,20 +91,24 @@ impl Story {
 
     /// One apply. Only after a kill may it fail, and then the imports that it prints must be all that it takes.
     fn apply_to_the_end(&mut self) {
-        let mut hcl = hcl::of(&self.config, &self.site);
+        self.remember_marks();
+        let (mut hcl, mut imported) = (hcl::of(&self.config, &self.site), Vec::new());
         for _ in 0..=MOST_IMPORT_ROUNDS {
             let imports = self.judge(self.stack.spawn_apply(&hcl).wait());
             if imports.is_empty() {
-                return;
+                return imported.iter().for_each(|address: &String| self.assert_was_unknown(address));
             }
-            imports.iter().for_each(|block| self.note("imports after a kill", block));
-            hcl.extend(imports);
+            for (address, id) in imports {
+                self.note("imports after a kill", &address);
+                hcl += &import_block(&address, &id);
+                imported.push(address);
+            }
         }
         panic!("importing does not end");
     }
 
-    /// The import blocks that a failed apply asks for.
-    fn judge(&mut self, run: Run) -> BTreeSet<String> {
+    /// The addresses and ids that a failed apply asks to import.
+    fn judge(&mut self, run: Run) -> BTreeSet<(String, String)> {
         if run.code == Some(0) || !self.is_behind {
             run.assert_success();
             self.is_behind = false;
@@ -124,7 +129,7 @@ impl Story {
     }
 }
 
-fn import_in(error: &Diagnostic) -> Option<String> {
+fn import_in(error: &Diagnostic) -> Option<(String, String)> {
     let id = error.detail.split_once("    id = \"")?.1.split_once('"')?.0;
-    Some(import_block(&error.address, id))
+    Some((error.address.clone(), id.to_owned()))
 }

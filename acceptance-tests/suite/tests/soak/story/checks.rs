@@ -36,6 +36,17 @@ impl Story {
         }
     }
 
+    pub(super) fn remember_marks(&mut self) {
+        let state = self.stack.state();
+        let marks = state.addresses().into_iter().map(|it| state.get(&it, "/owner_mark").to_string());
+        self.known_marks.extend(marks);
+    }
+
+    pub(super) fn assert_was_unknown(&self, address: &str) {
+        let mark = self.stack.get(address, "/owner_mark").to_string();
+        assert!(!self.known_marks.contains(&mark), "{address} left the state while it existed");
+    }
+
     pub(super) fn remember_precious(&mut self) {
         let queues =
             (0..2).filter(|_| self.site.scheduler != "native").map(|it| self.site.quota_path(it));

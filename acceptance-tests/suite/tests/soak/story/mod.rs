@@ -3,7 +3,7 @@
 mod applies;
 mod checks;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use gpufleet_sandbox::{Proxy, Sandbox, Weather};
@@ -29,6 +29,8 @@ pub struct Story {
     /// Whether the state may lack an object, since a run was killed. Only a resource that is still in the
     /// configuration can report that, so none leaves it until the next apply has succeeded.
     is_behind: bool,
+    /// The `owner_mark` of everything that the state has held. None of that may ever need an import.
+    known_marks: BTreeSet<String>,
     /// The UIDs of the namespaces and queues, which hold other people's work and must never be made anew.
     precious: BTreeMap<String, Value>,
 }
@@ -48,6 +50,7 @@ impl Story {
             proxy,
             outsider: Outsider::default(),
             is_behind: false,
+            known_marks: BTreeSet::new(),
             precious: BTreeMap::new(),
         }
     }
