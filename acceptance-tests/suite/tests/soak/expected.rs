@@ -110,7 +110,11 @@ impl Expected<'_> {
     fn group(&mut self, index: usize, group: &Group) {
         let (site, system) = (self.site, self.site.system_namespace());
         let name = format!("gpufleet-node-group-{}", site.name("group", index));
-        self.add(namespaced("api/v1/configmaps", &system, &name), NO_LABELS, json!({ "is_edited": false }));
+        self.add(
+            namespaced("api/v1/configmaps", &system, &name),
+            NO_LABELS,
+            json!({ "is_edited": false }),
+        );
         for project in self.config.project_indexes() {
             for (collection, data) in
                 [("api/v1/configmaps", &group.env), ("api/v1/secrets", &group.secrets)]

@@ -41,7 +41,8 @@ pub fn may_write<R: Composite>(
                 if position == 0 || (is_main_borrowed && is_ours(object)) {
                     return Err(already_exists::<R>(key, is_ours(object), import_id));
                 }
-                if !is_left_over(object) || is_other_partys(object, found.main(), is_main_borrowed) {
+                if !is_left_over(object) || is_other_partys(object, found.main(), is_main_borrowed)
+                {
                     return Err(in_the_way(key));
                 }
             }

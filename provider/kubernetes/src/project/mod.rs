@@ -104,11 +104,15 @@ impl Project {
     pub async fn find(name: &str, api: Api<'_>) -> Result<Self> {
         let mut seed = Self { name: name.to_owned(), ..Self::blank()? };
         let mut live = Live::new(seed.key(), managed::existing(&seed.key(), api).await?);
+        seed.existing = live.main()["metadata"]["annotations"][BORROWED_ANNOTATION] == "true";
         for (role, _) in seed.members() {
             let key = role.key(name);
-            api.lookup(&key).await?.into_iter().for_each(|binding| live.put(&key, binding));
+            if let Some(binding) = api.lookup(&key).await?
+                && !managed::is_other_partys(&binding, live.main(), seed.existing)
+            {
+                live.put(&key, binding);
+            }
         }
-        seed.existing = live.main()["metadata"]["annotations"][BORROWED_ANNOTATION] == "true";
         let manager = if seed.existing { "gpufleet-project" } else { MANAGER };
         let label = FieldPath::new(&["metadata", "labels", POD_SECURITY_LABEL]);
         seed.pod_security = PodSecurity::of(live.main())

@@ -17,7 +17,7 @@ pub async fn destroy(quota: &Quota, api: Api<'_>) -> Result<()> {
     }
     let backend = quota.backend(api.cx).ok_or_else(|| Problem::bug("State names no scheduler."))?;
     if backend.is_built_in(&quota.name) {
-        return leave_built_in(quota, backend, api).await;
+        return leave_built_in(quota, api).await;
     }
     // The status of a queue lags behind a function that this run has just destroyed.
     let guard = outwait(BRIEF, "the queue to be idle", api.cx, || dependants(quota, backend, api));
@@ -48,13 +48,8 @@ pub async fn check_replacement(plan: &mut Plan<Quota>, api: Api<'_>) {
     }
 }
 
-async fn leave_built_in(quota: &Quota, backend: Backend, api: Api<'_>) -> Result<()> {
-    api.identify(quota.common.cluster_uid.as_deref()).await?;
-    for key in quota.keys(backend).iter().skip(1) {
-        if let Some(cap) = api.get(key).await? {
-            api.delete(key, &cap).await?;
-        }
-    }
+async fn leave_built_in(quota: &Quota, api: Api<'_>) -> Result<()> {
+    managed::delete_all_but_main(quota, api).await?;
     api.cx.warn(Problem::new(
         format!("Queue {:?} stays in the cluster", quota.name),
         "Volcano lets nobody delete it. It has left the state, and keeps the amounts that it has now.",

@@ -96,7 +96,9 @@ impl Story {
         for _ in 0..=MOST_IMPORT_ROUNDS {
             let imports = self.judge(self.stack.spawn_apply(&hcl).wait());
             if imports.is_empty() {
-                return imported.iter().for_each(|address: &String| self.assert_was_unknown(address));
+                return imported
+                    .iter()
+                    .for_each(|address: &String| self.assert_was_unknown(address));
             }
             for (address, id) in imports {
                 self.note("imports after a kill", &address);

@@ -38,7 +38,8 @@ impl Story {
 
     pub(super) fn remember_marks(&mut self) {
         let state = self.stack.state();
-        let marks = state.addresses().into_iter().map(|it| state.get(&it, "/owner_mark").to_string());
+        let marks =
+            state.addresses().into_iter().map(|it| state.get(&it, "/owner_mark").to_string());
         self.known_marks.extend(marks);
     }
 
