@@ -178,6 +178,8 @@ impl Access {
         let names = live.get::<Vec<Value>>(TOKENS);
         let values = token_values(live);
         let ours = trimmed(&self.api_tokens);
+        // The CLI drops the private state of an update in which the provider dies.
+        let sent = sent.or_else(|| (!ours.is_empty()).then(|| self.sent()));
         let is_as_sent = sent.is_none_or(|sent| match sent.write_only_tokens {
             0 => {
                 values.len() == ours.len()
