@@ -196,3 +196,22 @@ fn a_namespace_that_a_killed_update_began_to_borrow_outlives_destroy() {
     stack.destroy();
     assert_eq!(sandbox.get(&format!("/api/v1/namespaces/{name}"))["status"]["phase"], "Active");
 }
+
+#[test]
+fn a_node_group_whose_record_is_damaged_can_be_imported_and_mended() {
+    let (sandbox, name) = (Sandbox::shared(), unique("damaged"));
+    let group = |more: &str| {
+        format!(
+            "resource \"gpufleet_node_group\" \"g\" {{\nname = {name:?}\n\
+             node_selector = {{ pool = {name:?} }}\n{more}\n}}\n"
+        )
+    };
+    stack("native").apply_only(group("exclusive = true\nused_by = [\"default\"]"));
+    let object = format!("gpufleet-node-group-{name}");
+    let record = format!("/api/v1/namespaces/kube-system/configmaps/{object}");
+    sandbox.patch(&record, json!({ "data": { "terms": "{" } }));
+
+    stack("native").apply(group("") + &import_block("gpufleet_node_group.g", &name));
+    let policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+    assert!(!sandbox.exists(&format!("{policies}/{object}")));
+}

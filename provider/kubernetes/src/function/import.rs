@@ -42,7 +42,9 @@ impl Function {
         seed.adopt_pod(deployment, container, &mut facts)?;
         seed.node_group = deployment["metadata"]["annotations"][NODE_GROUP_ANNOTATION].string();
         if let Some(group) = seed.node_group.clone() {
-            let terms = Terms::current(&group, api).await?.unwrap_or_default();
+            // A damaged record must not hold up the apply that is to mend it.
+            let record = api.get(&Terms::record_key(&group, api)).await?;
+            let terms = record.and_then(|it| Terms::of_record(&it).ok()).unwrap_or_default();
             seed.leave_to_group(&group, &terms, template, container);
             facts.inherited = Some(Inherited::of(&terms, &seed));
         }
@@ -52,7 +54,10 @@ impl Function {
         let mut seed = seed.observe(&facts, &live);
         facts.scheduling.has_quota = seed.quota.is_some();
         let gpu = seed.pod_gpu(facts.platform())?;
-        facts.foreign = Foreign::of(&template["spec"], &seed, &facts, &gpu);
+        // In one of our own, what the node group no longer asks for is stale, and nobody else's.
+        if !Self::is_of_our_making(deployment) {
+            facts.foreign = Foreign::of(&template["spec"], &seed, &facts, &gpu);
+        }
         seed.pod_labels.retain(|key, _| !facts.selector.contains_key(key));
         Ok(Box::pin(managed::adopt(seed, facts, &live, api)).await?.with_cause(api).await)
     }

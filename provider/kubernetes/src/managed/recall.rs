@@ -56,13 +56,8 @@ pub(super) async fn recall<R: Composite>(
 async fn rebuild<R: Composite>(resource: &R, api: Api<'_>) -> Result<Option<Record<R::Facts>>> {
     let owner = resource.common().owner_mark.clone().unwrap_or_default();
     let Some(main) = api.get(&resource.main_key(api)?).await? else { return Ok(None) };
-    let (imported, facts) = match R::import(&resource.common().id, api.cluster(), api.cx).await {
-        Ok(imported) => (Some(imported), recorded_facts::<R>(api.cx)),
-        // It is damaged, and nothing in it is someone else's.
-        Err(_) if R::is_of_our_making(&main) => (None, Some(resource.facts(None, api).await?)),
-        Err(problem) => return Err(problem),
-    };
-    let facts = facts.ok_or_else(|| Problem::bug("An import stored no record."))?;
+    let imported = R::import(&resource.common().id, api.cluster(), api.cx).await?;
+    let facts = recorded_facts::<R>(api.cx).ok_or_else(|| Problem::bug("No record was stored."))?;
 
     let ours = |is_borrowed| Receipt::on(&main, is_borrowed).filter(|it| it.owner == owner);
     let is_hand_made = main.uid() == owner;
@@ -72,9 +67,7 @@ async fn rebuild<R: Composite>(resource: &R, api: Api<'_>) -> Result<Option<Reco
     };
     let mut manifests = rendered(resource, &facts)?;
     // If the killed update began to borrow the main object, it is no longer ours to delete.
-    if let Some(imported) = imported.filter(|_| ours(true).is_some())
-        && manifests.first().is_some_and(|main| main.borrower.is_none())
-    {
+    if ours(true).is_some() && manifests.first().is_some_and(|main| main.borrower.is_none()) {
         manifests = rendered(&imported, &facts)?;
     }
 
@@ -89,7 +82,8 @@ async fn rebuild<R: Composite>(resource: &R, api: Api<'_>) -> Result<Option<Reco
         None => Part::intended(manifest, None),
     };
     let parts = manifests.iter().zip(found).map(part).collect();
-    let mut record = Record::new(facts, parts).following(Receipt { owner, ..Receipt::default() });
+    let mut record =
+        Record::new(facts, parts).following(Receipt { write: None, ..receipt.clone() });
     record.catch_up(&main);
     Ok(Some(Record { unfinished: true, write: receipt.write, ..record }))
 }

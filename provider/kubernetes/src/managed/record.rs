@@ -32,12 +32,13 @@ impl<F> Record<F> {
     }
 
     /// Carries on from the write that left this receipt.
-    pub fn following(mut self, Receipt { owner, write, overridden, .. }: Receipt) -> Self {
-        self.parts.iter_mut().for_each(|part| part.owner = Some(owner.clone()));
+    pub fn following(mut self, receipt: Receipt) -> Self {
+        self.parts.iter_mut().for_each(|part| part.owner = Some(receipt.owner.clone()));
+        self.add_strays(&receipt);
         if let Some(main) = self.parts.first_mut() {
-            main.overridden = overridden;
+            main.overridden = receipt.overridden;
         }
-        Self { write, ..self }
+        Self { write: receipt.write, ..self }
     }
 
     /// The receipt of a write that reached `main`, and never reached state.
@@ -68,10 +69,14 @@ impl<F> Record<F> {
                 None => path.remove(&mut first.applied),
             }
         }
-        first.overridden = receipt.overridden;
-        for key in receipt.others {
-            if !self.parts.iter().any(|part| part.key.is_same_object(&key)) {
-                self.parts.push(Part::stray(key, &receipt.owner));
+        first.overridden.clone_from(&receipt.overridden);
+        self.add_strays(&receipt);
+    }
+
+    fn add_strays(&mut self, receipt: &Receipt) {
+        for key in &receipt.others {
+            if !self.parts.iter().any(|part| part.key.is_same_object(key)) {
+                self.parts.push(Part::stray(key.clone(), &receipt.owner));
             }
         }
     }

@@ -18,6 +18,7 @@ impl NodeGroup {
     /// without the right to list nodes, the status is unknown.
     pub async fn find(name: &str, api: Api<'_>) -> Result<Self> {
         let (group, facts, live) = Self::of_record(name, api).await?;
+        Terms::of_record(live.main())?;
         let mut group = managed::adopt(group, facts, &live, api).await?;
         group.status = match group.status_now(api).await {
             Err(error) if error.lacks_right() => Status::unknown(error.message()),
@@ -29,7 +30,8 @@ impl NodeGroup {
     async fn of_record(name: &str, api: Api<'_>) -> Result<(Self, Facts, Live)> {
         let key = Terms::record_key(name, api);
         let record = managed::existing(&key, api).await?;
-        let terms = Terms::of_record(&record)?;
+        // Only an apply mends a damaged record, and after a killed create that takes an import first.
+        let terms = Terms::of_record(&record).unwrap_or_default();
         let facts = Facts {
             system_namespace: api.system_namespace().to_owned(),
             layout: Settings::of_record(&record).unwrap_or_default().layout,
