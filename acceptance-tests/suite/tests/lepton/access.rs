@@ -39,6 +39,17 @@ fn an_endpoint_is_open_only_while_its_configuration_says_so() {
 }
 
 #[test]
+fn other_tokens_show_in_the_plan_after_a_killed_update_has_dropped_the_private_state() {
+    let (fake, stack) = start(Family::Endpoints, Quirks::default());
+    stack.apply_only(endpoint(""));
+    let mut state = stack.state().json;
+    state["resources"][0]["instances"][0].as_object_mut().unwrap().remove("private").unwrap();
+    stack.write("terraform.tfstate", state.to_string());
+    edit(&fake, "/spec", json!({ "api_tokens": [{ "value": "of-the-killed-update" }] }));
+    stack.plan(endpoint("")).assert_changed(ENDPOINT, &["api_tokens"]);
+}
+
+#[test]
 fn tokens_that_are_unknown_at_plan_and_turn_out_to_be_none_open_nothing() {
     let (fake, stack) = start(Family::Endpoints, Quirks::default());
     let none = r#"resource "terraform_data" "none" { input = "" }"#;
