@@ -4,6 +4,7 @@
 TOOLS := $(CURDIR)/.tools
 WITNESSES := acceptance-tests/witnesses
 WITNESS_TOOLS := $(patsubst $(WITNESSES)/%.txt,tools-witness-%,$(wildcard $(WITNESSES)/*.txt))
+TEST_TOOLS := cluster tofu terraform terraform-1.5.7 helm-provider oci-provider peer zip unzip
 RUN_TOOL := cargo run --quiet --locked --bin gpufleet-tools --
 
 # Tests spend much of their time waiting for a controller, so more of them than cores can run at once.
@@ -14,8 +15,7 @@ SEEDS ?= 1-300
 export PROTOC ?= $(TOOLS)/protoc/bin/protoc
 
 .DEFAULT_GOAL := help
-.PHONY: help toolchain build test lint docs sandbox demo fit soak fuzz bench
-.PHONY: dist freeze
+.PHONY: help toolchain build test lint docs dist freeze sandbox demo stack fit soak fuzz bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -30,7 +30,7 @@ toolchain:
 build: toolchain ## Build the provider and the sandbox into target/debug
 	cargo build --workspace --locked
 
-test: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 tools-helm-provider tools-peer tools-zip $(WITNESS_TOOLS) ## Run all tests
+test: toolchain $(TEST_TOOLS:%=tools-%) $(WITNESS_TOOLS) ## Run all tests
 	cargo test --workspace --locked --no-fail-fast -- --test-threads $(TEST_THREADS)
 
 lint: toolchain tools-lint tools-lint-python ## Check formatting, and run the linters
@@ -58,7 +58,6 @@ sandbox: build tools-cluster tools-tofu ## Run a local GPU cluster to try things
 demo: build tools-cluster tools-tofu ## Apply the quick start to a sandbox, then catch and repair drift
 	@$(RUN_TOOL) sandbox -- scripts/demo
 
-.PHONY: stack
 stack: tools-zip tools-terraform-1.5.7 ## Zip the OKE stack for OCI Resource Manager into dist/; provider zips to bundle go in BUNDLE
 	@scripts/stack dist/gpufleet-oke-llm-stack.zip $(BUNDLE)
 
