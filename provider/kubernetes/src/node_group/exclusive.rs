@@ -17,6 +17,8 @@ use crate::managed::MANAGER;
 pub const POLICY: Kind = Kind::of::<admission::ValidatingAdmissionPolicy>();
 const BINDING: Kind = Kind::of::<admission::ValidatingAdmissionPolicyBinding>();
 
+const ACTIONS: [&str; 1] = ["Deny"];
+
 /// An API server loads policies once a second.
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
 
@@ -86,7 +88,7 @@ impl NodeGroup {
         });
         let binding = json!({
             "policyName": name,
-            "validationActions": ["Deny"],
+            "validationActions": ACTIONS,
             "matchResources": {
                 "namespaceSelector": { "matchExpressions": [others] }, "matchPolicy": "Equivalent", "objectSelector": {},
             },
@@ -97,16 +99,22 @@ impl NodeGroup {
         ]
     }
 
-    /// A condition that someone added can switch the policy off, and apply would leave it as theirs.
-    pub(super) async fn remove_added_conditions(&self, api: Api<'_>) -> Result<()> {
-        let mut drift = self.common.drift.iter().flatten();
-        if drift.any(|drift| drift.field.as_deref() == Some("spec.matchConditions")) {
-            api.identify(self.common.cluster_uid.as_deref()).await?;
-            let key = POLICY.named(&shared_name(&self.name));
-            let patch = json!({ "spec": { "matchConditions": conditions() } });
-            match api.patch(&key, MANAGER, &patch).await {
-                Err(error) if !error.is_absence_of(&key.name) => return Err(error.into()),
-                _ => {}
+    /// Apply merges these lists, and would leave what someone added as theirs. A condition can switch the policy
+    /// off, and the server refuses `Deny` beside `Warn`.
+    pub(super) async fn reset_merged_lists(&self, api: Api<'_>) -> Result<()> {
+        let lists = [
+            (POLICY, "matchConditions", json!(conditions())),
+            (BINDING, "validationActions", json!(ACTIONS)),
+        ];
+        for (kind, list, ours) in lists {
+            let field = Some(format!("spec.{list}"));
+            if self.common.drift.iter().flatten().any(|drift| drift.field == field) {
+                api.identify(self.common.cluster_uid.as_deref()).await?;
+                let key = kind.named(&shared_name(&self.name));
+                match api.patch(&key, MANAGER, &json!({ "spec": { list: ours } })).await {
+                    Err(error) if !error.is_absence_of(&key.name) => return Err(error.into()),
+                    _ => {}
+                }
             }
         }
         Ok(())

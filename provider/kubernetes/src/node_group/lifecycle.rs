@@ -101,7 +101,7 @@ impl Resource for NodeGroup {
 
     async fn update(self, prior: Self, cluster: &Kubernetes, cx: &Context) -> Result<Self> {
         let api = cluster.api(cx);
-        Box::pin(prior.remove_added_conditions(api)).await?;
+        Box::pin(prior.reset_merged_lists(api)).await?;
         Ok(Box::pin(managed::update(self, prior, api)).await?.finished(api).await)
     }
 

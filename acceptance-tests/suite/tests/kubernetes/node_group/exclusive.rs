@@ -84,7 +84,10 @@ fn the_api_server_refuses_another_projects_pod() {
     // Each of these additions would switch it off.
     let nothing = json!({ "objectSelector": { "matchLabels": { "no": "pod" } } });
     let binding = policy.replace("policies", "policybindings");
-    sandbox.patch(&binding, json!({ "spec": { "matchResources": nothing } }));
+    sandbox.patch(
+        &binding,
+        json!({ "spec": { "matchResources": nothing, "validationActions": ["Warn"] } }),
+    );
     let mut conditions = sandbox.get(&policy)["spec"]["matchConditions"].take();
     conditions.as_array_mut().unwrap().push(json!({ "name": "never", "expression": "false" }));
     sandbox.patch(
@@ -93,7 +96,7 @@ fn the_api_server_refuses_another_projects_pod() {
     );
     eventually("the policy to lapse", || try_pod(&theirs, exact.clone()).is_success());
     let plan = stack.plan(hcl(&[&ours]));
-    assert_eq!(plan.before(GROUP, "/drift").as_array().unwrap().len(), 3, "{plan}");
+    assert_eq!(plan.before(GROUP, "/drift").as_array().unwrap().len(), 4, "{plan}");
     plan.apply();
     eventually("the policy to hold again", || !try_pod(&theirs, exact.clone()).is_success());
 
