@@ -215,3 +215,24 @@ fn a_node_group_whose_record_is_damaged_can_be_imported_and_mended() {
     let policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
     assert!(!sandbox.exists(&format!("{policies}/{object}")));
 }
+
+#[test]
+fn an_enrolment_that_was_damaged_before_its_import_or_a_kill_is_mended() {
+    let (sandbox, proxy) = (Sandbox::shared(), Sandbox::shared().proxy());
+    let system = namespace(sandbox, "system");
+    let within = format!("kubernetes = {{\nsystem_namespace = {system:?}");
+    let stack = Stack::new(Cli::Tofu, proxy.provider_block("").replace("kubernetes = {", &within));
+    let hcl = "resource \"gpufleet_cluster\" \"c\" {\nname = \"main\"\n}\n";
+    let record = format!("/api/v1/namespaces/{system}/configmaps/gpufleet-cluster");
+    stack.without_state().apply_only(hcl);
+    let data = sandbox.get(&record)["data"].take();
+
+    sandbox.patch(&record, json!({ "data": { "require": "{" } }));
+    stack.apply_only(hcl.to_owned() + &import_block("gpufleet_cluster.c", "main"));
+    assert_eq!(sandbox.get(&record)["data"], data);
+
+    sandbox.patch(&record, json!({ "data": { "name": "other" } }));
+    held_at("configmaps", Answer::Hang, &proxy, &stack, hcl).kill_providers();
+    stack.apply_only(hcl);
+    assert_eq!(sandbox.get(&record)["data"], data);
+}

@@ -36,11 +36,13 @@ impl Outsider {
     }
 }
 
-/// Changes or removes something that the provider wrote.
-pub fn tamper(site: &Site, rng: &mut Rng) -> Option<String> {
+/// Changes or removes something that the provider wrote. An enrolment that state lacks keeps its name, since under
+/// another it is rightly refused as another cluster's.
+pub fn tamper(site: &Site, rng: &mut Rng, is_behind: bool) -> Option<String> {
     let objects = inventory::take(site).into_iter().filter(|(_, object)| is_written_by_us(object));
     let choices: Vec<_> = objects
         .flat_map(|(path, object)| edits(&object).into_iter().map(move |it| (path.clone(), it)))
+        .filter(|(_, patch)| !is_behind || patch["data"]["name"].is_null())
         .collect();
     let (path, patch) = rng.choice(choices)?;
     let reply = Sandbox::shared().request("PATCH", &path, patch.clone());

@@ -85,6 +85,10 @@ impl Composite for Cluster {
         self.name.clone()
     }
 
+    fn is_of_our_making(_: &Value) -> bool {
+        true
+    }
+
     async fn facts(&self, _: Option<&Facts>, api: Api<'_>) -> Result<Facts> {
         Ok(Facts { system_namespace: api.system_namespace().to_owned() })
     }

@@ -56,8 +56,15 @@ pub(super) async fn recall<R: Composite>(
 async fn rebuild<R: Composite>(resource: &R, api: Api<'_>) -> Result<Option<Record<R::Facts>>> {
     let owner = resource.common().owner_mark.clone().unwrap_or_default();
     let Some(main) = api.get(&resource.main_key(api)?).await? else { return Ok(None) };
-    let imported = R::import(&resource.common().id, api.cluster(), api.cx).await?;
-    let facts = recorded_facts::<R>(api.cx).ok_or_else(|| Problem::bug("No record was stored."))?;
+    let (imported, facts) = match R::import(&resource.common().id, api.cluster(), api.cx).await {
+        Ok(imported) => (imported, recorded_facts::<R>(api.cx)),
+        // It is damaged, and nothing in it is someone else's.
+        Err(_) if R::is_of_our_making(&main) => {
+            (resource.clone(), Some(resource.facts(None, api).await?))
+        }
+        Err(problem) => return Err(problem),
+    };
+    let facts = facts.ok_or_else(|| Problem::bug("The import stored no record."))?;
 
     let ours = |is_borrowed| Receipt::on(&main, is_borrowed).filter(|it| it.owner == owner);
     let is_hand_made = main.uid() == owner;
@@ -72,10 +79,8 @@ async fn rebuild<R: Composite>(resource: &R, api: Api<'_>) -> Result<Option<Reco
     }
 
     let found = try_join_all(manifests.iter().map(|manifest| api.get(&manifest.key))).await?;
-    let is_adopted = |object: &Value| match Receipt::on(object, false) {
-        _ if R::is_of_our_making(&main) => false,
-        Some(receipt) => receipt.owner == owner,
-        None => is_hand_made,
+    let is_adopted = |object: &Value| {
+        is_hand_made && Receipt::on(object, false).is_none_or(|receipt| receipt.owner == owner)
     };
     let part = |(manifest, object): (&Manifest, Option<Value>)| match object.filter(is_adopted) {
         Some(object) => Part::adopted(manifest, &object),

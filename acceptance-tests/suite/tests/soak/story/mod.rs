@@ -77,7 +77,7 @@ impl Story {
             }
             7..=8 => self.edit(),
             9..=11 => {
-                let done = outsider::tamper(&self.site, &mut self.rng);
+                let done = outsider::tamper(&self.site, &mut self.rng, self.is_behind);
                 done.into_iter().for_each(|what| self.note("outside edits", &what));
             }
             12..=13 => self.delete_outside(),
