@@ -105,6 +105,7 @@ fn the_gate_holds_dependants_back_until_the_cluster_is_up_and_fit() {
         json!({
             "ready": true, "phase": "Ready", "reason": null, "distribution": "oke", "kubernetes_version": null,
             "cni": "oci-vcn-native", "schedulers": ["volcano"], "gpu_operator": true, "storage_classes": ["oci-bv"],
+            "gpu_node_os": ["Ubuntu 24.04 LTS"],
             "storage_drivers": ["blockvolume.csi.oraclecloud.com", "fss.csi.oraclecloud.com"],
             "gpus": { "NVIDIA-H100-80GB-HBM3": gpus(16, 0, "81559Mi"), "NVIDIA-A10": gpus(1, 4, "23028Mi") },
         })
