@@ -44,6 +44,8 @@ def read(client: Any) -> dict[str, Any]:
     [pool] = (pool for pool in pools if not pool["isDefault"])
     departments = units.departments.get_departments(filter_by=own).data["departments"]
     [department] = (department for department in departments if department["name"] != "default")
+    # The list leaves out the scheduling rules.
+    whole_department = units.departments.get_department(department["id"]).data
     [project] = units.projects.get_projects(filter_by=own).data["projects"]
     rules = client.authentication_and_authorization.access_rules.get_access_rules()
     [rule] = rules.data["accessRules"]
@@ -53,7 +55,8 @@ def read(client: Any) -> dict[str, Any]:
     return {
         "cluster": checked(models.DisplayedCluster, cluster),
         "node_pool": checked(models.Nodepool, pool),
-        "department": checked(models.DepartmentForList, department),
+        "listed_department": checked(models.DepartmentForList, department),
+        "department": checked(models.Department, whole_department),
         "project_quota": quota,
         "project_status": checked(models.ProjectStatus, project["status"]),
         "access_rule": checked(models.AccessRule, rule),
