@@ -45,6 +45,11 @@ pub fn tamper(site: &Site, rng: &mut Rng, is_behind: bool) -> Option<String> {
         .filter(|(_, patch)| !is_behind || patch["data"]["name"].is_null())
         .collect();
     let (path, patch) = rng.choice(choices)?;
+    // Whoever removes a label that overrides the owner's has removed the owner's too: it is not put back.
+    let removes_override = patch["metadata"]["labels"].get(format!("{LABEL}a")).is_some();
+    if removes_override && path == site.namespace_path(BORROWED) {
+        return None;
+    }
     let reply = Sandbox::shared().request("PATCH", &path, patch.clone());
     reply.is_success().then(|| format!("{path}: {patch}"))
 }
