@@ -236,3 +236,17 @@ fn an_enrolment_that_was_damaged_before_its_import_or_a_kill_is_mended() {
     stack.apply_only(hcl);
     assert_eq!(sandbox.get(&record)["data"], data);
 }
+
+#[test]
+fn importing_a_quota_whose_create_was_killed_makes_its_missing_local_queue() {
+    let (sandbox, proxy) = (Sandbox::shared(), Sandbox::shared().proxy());
+    let stack = Stack::new(Cli::Tofu, proxy.provider_block(r#"scheduler = "kueue""#));
+    let name = namespace(sandbox, "halfway");
+    let hcl = format!(
+        "resource \"gpufleet_quota\" \"q\" {{\nname = {name:?}\nproject = {name:?}\n\
+         limit = {{ gpu = 1 }}\n}}\n"
+    );
+    held_at("localqueues", Answer::Hang, &proxy, &stack, &hcl).kill_providers();
+    stack.apply_only(hcl + &import_block("gpufleet_quota.q", &name));
+    assert!(sandbox.exists(&format!("{}/{name}", gpufleet_sandbox::local_queues(&name))));
+}

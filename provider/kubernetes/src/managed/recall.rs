@@ -21,7 +21,11 @@ pub async fn adopt<R: Composite>(seed: R, facts: R::Facts, live: &Live, api: Api
     resource.common_mut().owner_mark = Some(receipt.owner.clone());
 
     let part = |manifest: &Manifest| {
-        let object = live.get(&manifest.key)?;
+        let Some(object) = live.get(&manifest.key) else {
+            // What the last write meant to make is missing, and so is drift.
+            let was_meant = receipt.others.iter().any(|key| key.is_same_object(&manifest.key));
+            return was_meant.then(|| Part::intended(manifest, None));
+        };
         Some(if R::is_of_our_making(live.main()) {
             Part { uid: Some(object.uid().to_owned()), ..Part::intended(manifest, None) }
         } else {
