@@ -56,7 +56,7 @@ def read(client: Any) -> dict[str, Any]:
         "cluster": checked(models.DisplayedCluster, cluster),
         "node_pool": checked(models.Nodepool, pool),
         "listed_department": checked(models.DepartmentForList, department),
-        "department": checked(models.Department, whole_department),
+        "department": checked(models.DataDepartmentFields, whole_department),
         "project_quota": quota,
         "project_status": checked(models.ProjectStatus, project["status"]),
         "access_rule": checked(models.AccessRule, rule),
