@@ -250,3 +250,16 @@ fn importing_a_quota_whose_create_was_killed_makes_its_missing_local_queue() {
     stack.apply_only(hcl + &import_block("gpufleet_quota.q", &name));
     assert!(sandbox.exists(&format!("{}/{name}", gpufleet_sandbox::local_queues(&name))));
 }
+
+#[test]
+fn an_import_of_what_we_made_does_not_take_an_outside_edit_for_the_original() {
+    let (sandbox, name) = (Sandbox::shared(), unique("edited"));
+    let hcl = project(&name, "editors = [\"group:a\"]\nlabels = { team = \"vision\" }");
+    stack("native").apply_only(&hcl);
+    let binding = format!(
+        "/apis/rbac.authorization.k8s.io/v1/namespaces/{name}/rolebindings/gpufleet-editors"
+    );
+    sandbox.patch(&binding, json!({ "metadata": { "labels": { "team": null } } }));
+    stack("native").apply_only(hcl + "\n" + &import_block(PROJECT, &name));
+    assert_eq!(sandbox.get(&binding)["metadata"]["labels"]["team"], "vision");
+}

@@ -26,7 +26,7 @@ pub async fn adopt<R: Composite>(seed: R, facts: R::Facts, live: &Live, api: Api
             let was_meant = receipt.others.iter().any(|key| key.is_same_object(&manifest.key));
             return was_meant.then(|| Part::intended(manifest, None));
         };
-        Some(if R::is_of_our_making(live.main()) {
+        Some(if R::is_of_our_making(live.main()) || receipt.is_from_a_create() {
             Part { uid: Some(object.uid().to_owned()), ..Part::intended(manifest, None) }
         } else {
             Part::adopted(manifest, object)

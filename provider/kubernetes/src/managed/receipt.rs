@@ -51,6 +51,11 @@ impl Receipt {
         Self { owner: object.uid().to_owned(), ..Self::default() }
     }
 
+    /// Whether a create drew the owner's mark. That of an imported object is its UID, which has dashes.
+    pub fn is_from_a_create(&self) -> bool {
+        !self.owner.contains('-')
+    }
+
     pub fn attach(&self, body: &mut Value, is_borrowed: bool) {
         Self::path(is_borrowed).set(body, json!(self).to_string().into());
     }
