@@ -39,13 +39,20 @@ pub struct Layout {
 }
 
 /// The schedulers that need something of a group.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Serves {
     /// Its queues find a group's nodes by a label.
     pub volcano: bool,
     /// Its queues know a group as a flavor, which is served as this kind.
     pub kueue: Option<Kind>,
+}
+
+/// A flavor is the same object at any version, and discovery lists the versions of a new kind one by one.
+impl PartialEq for Serves {
+    fn eq(&self, other: &Self) -> bool {
+        (self.volcano, self.kueue.is_some()) == (other.volcano, other.kueue.is_some())
+    }
 }
 
 impl Serves {
@@ -148,4 +155,17 @@ async fn holds_copies(project: &str, api: Api<'_>) -> Result<()> {
         .filter(|namespace| !namespace.is_terminating())
         .map(drop)
         .ok_or_else(|| no_such_project(project))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_version_of_the_flavor_is_no_change_and_its_absence_is() {
+        let serving = |kueue| Serves { volcano: false, kueue };
+        let older = Kind { api_version: "kueue.x-k8s.io/v1beta1".into(), ..flavor::KIND };
+        assert!(serving(Some(older)) == serving(Some(flavor::KIND)));
+        assert!(serving(None) != serving(Some(flavor::KIND)));
+    }
 }
