@@ -1,5 +1,6 @@
 //! One server and one user, whichever source named them.
 
+use std::env;
 use std::path::Path;
 
 use kube::Config;
@@ -36,10 +37,10 @@ impl Endpoint {
         let config =
             Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
         let mut config = config.map_err(|error| format!("{error}."))?;
-        // As in kubectl, HTTPS_PROXY and NO_PROXY yield to the cluster's own proxy, and the former
-        // leaves out this machine, where tunnels and local clusters listen.
-        let ambient = config.proxy_url.take().filter(|_| !route::is_local(&config.cluster_url));
-        config.proxy_url = own_proxy.or(ambient);
+        // As in kubectl, HTTPS_PROXY and NO_PROXY yield to the cluster's own proxy.
+        let no_proxy = ["NO_PROXY", "no_proxy"].iter().find_map(|name| given(env::var(name).ok()));
+        let is_direct = route::is_direct(&config.cluster_url, &no_proxy.unwrap_or_default());
+        config.proxy_url = own_proxy.or(config.proxy_url.filter(|_| !is_direct));
         // kube would repeat any request fifteen times, unseen and past a stop. We retry ourselves.
         config.default_retry = false;
         Ok(config)

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use http::Uri;
+use hyper_util::client::proxy::matcher::Matcher;
 
 const SOCKS_PORT: u16 = 1080;
 
@@ -27,7 +28,14 @@ pub fn proxy(text: &str) -> Result<Uri, &'static str> {
     }
 }
 
-pub fn is_local(server: &Uri) -> bool {
+/// Whether kubectl would leave `HTTPS_PROXY` out. kube knows neither that it spares this machine, where
+/// tunnels and local clusters listen, nor that a domain in `NO_PROXY` covers its subdomains.
+pub fn is_direct(server: &Uri, no_proxy: &str) -> bool {
+    let all_but_those = Matcher::builder().all("http://any.proxy").no(no_proxy).build();
+    is_local(server) || all_but_those.intercept(server).is_none()
+}
+
+fn is_local(server: &Uri) -> bool {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
     host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|it: IpAddr| it.is_loopback())
 }
@@ -42,4 +50,21 @@ fn url(text: &str, schemes: &[&str]) -> Option<Uri> {
     // A port that is no number would silently become the default one.
     let place = authority.as_str().rsplit('@').next()?;
     (place == host || authority.port().is_some()).then_some(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_domain_in_no_proxy_covers_its_subdomains() {
+        for (host, no_proxy, is_left_out) in [
+            ("api.prod.example.com:6443", "10.0.0.0/8, example.com", true),
+            ("api.notexample.com", "example.com", false),
+            ("api.example.com", "", false),
+            ("[::1]:6443", "", true),
+        ] {
+            assert_eq!(is_direct(&server(host).unwrap(), no_proxy), is_left_out, "{host}");
+        }
+    }
 }
