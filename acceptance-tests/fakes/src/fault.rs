@@ -20,6 +20,8 @@ pub struct Fault {
     path: String,
     pub(crate) effect: Effect,
     pub(crate) times: usize,
+    /// The method and the path of a request that must have come first.
+    after: Option<(String, String)>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +45,11 @@ impl Fault {
         Self::new(method, path, Effect::Reply { status, headers: HeaderMap::new(), body })
     }
 
+    /// Answers reads with 503 for longer than any one request is tried.
+    pub fn outage(path: &str) -> Self {
+        Self::reply("GET", path, 503, "down".into()).header("retry-after", "0").times(20)
+    }
+
     /// Breaks the connection before the fake sees the request.
     pub fn lose_request(method: &str, path: &str) -> Self {
         Self::new(method, path, Effect::LoseRequest)
@@ -54,7 +61,7 @@ impl Fault {
     }
 
     fn new(method: &str, path: &str, effect: Effect) -> Self {
-        Self { method: method.to_owned(), path: path.to_owned(), effect, times: 1 }
+        Self { method: method.to_owned(), path: path.to_owned(), effect, times: 1, after: None }
     }
 
     /// Adds a header to a [`reply`](Self::reply). `retry-after: 0` spares a test the backoff.
@@ -78,8 +85,16 @@ impl Fault {
         self.times(usize::MAX)
     }
 
-    pub(crate) fn applies_to(&self, request: &Exchange) -> bool {
-        self.times > 0 && request.is(&self.method, &self.path)
+    /// Holds back until the server has had such a request.
+    #[must_use]
+    pub fn after(self, method: &str, path: &str) -> Self {
+        Self { after: Some((method.to_owned(), path.to_owned())), ..self }
+    }
+
+    pub(crate) fn applies_to(&self, request: &Exchange, earlier: &[Exchange]) -> bool {
+        let has_come =
+            |(method, path): &(String, String)| earlier.iter().any(|it| it.is(method, path));
+        self.times > 0 && request.is(&self.method, &self.path) && self.after.iter().all(has_come)
     }
 }
 

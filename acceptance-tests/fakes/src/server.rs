@@ -106,7 +106,8 @@ impl Server {
 
 impl Record {
     fn take_effect(&mut self, request: &Exchange) -> Option<Effect> {
-        let Some(fault) = self.faults.iter_mut().find(|fault| fault.applies_to(request)) else {
+        let Some(fault) = self.faults.iter_mut().find(|fault| fault.applies_to(request, &self.log))
+        else {
             return weather::effect(&mut self.sky, request);
         };
         fault.times -= 1;

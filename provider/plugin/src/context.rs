@@ -163,6 +163,21 @@ impl Context {
         }
     }
 
+    /// [`wait`](Self::wait) for the outcome of a write, with a `look` that only reads. It outlasts an
+    /// [outage](Problem::outage), since giving up would taint something that may be coming up well.
+    pub async fn watch<T, F>(&self, what: &str, look: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Progress<T>>>,
+    {
+        self.wait(what, || async {
+            match look().await {
+                Err(problem) if problem.is_outage => Ok(Progress::Waiting(problem.to_string())),
+                outcome => outcome,
+            }
+        })
+        .await
+    }
+
     /// Notes what a timeout or a stop should report, for a wait that does not use [`wait`](Self::wait).
     pub fn waiting_for(&self, what: &str, reason: &str) {
         lock(&self.call).waiting = Some(format!("It was waiting for {what}: {reason}"));

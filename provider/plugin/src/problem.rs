@@ -12,6 +12,7 @@ pub type Result<T, E = Problem> = std::result::Result<T, E>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
     diagnostics: Vec<Diagnostic>,
+    pub(crate) is_outage: bool,
 }
 
 impl Problem {
@@ -22,7 +23,8 @@ impl Problem {
     ) -> Self {
         // Not `Diagnostic::new`, which appends a backtrace when RUST_BACKTRACE is set.
         let (summary, detail) = (summary.into(), detail.into());
-        Self { diagnostics: vec![Diagnostic { summary, detail, attribute: AttributePath::root() }] }
+        let diagnostic = Diagnostic { summary, detail, attribute: AttributePath::root() };
+        Self { diagnostics: vec![diagnostic], is_outage: false }
     }
 
     /// A value that the configuration got wrong.
@@ -70,11 +72,17 @@ impl Problem {
         self
     }
 
+    /// Marks a failure that may pass by itself, for [`Context::watch`](crate::Context::watch).
+    #[must_use]
+    pub fn outage(self) -> Self {
+        Self { is_outage: true, ..self }
+    }
+
     /// Fails with every problem at once, if there is any.
     pub fn all(problems: impl IntoIterator<Item = Self>) -> Result<()> {
         let diagnostics: Vec<_> =
             problems.into_iter().flat_map(|problem| problem.diagnostics).collect();
-        if diagnostics.is_empty() { Ok(()) } else { Err(Self { diagnostics }) }
+        if diagnostics.is_empty() { Ok(()) } else { Err(Self { diagnostics, is_outage: false }) }
     }
 
     /// Drops the paths, for a problem that is shown on another block than the one it was found in.

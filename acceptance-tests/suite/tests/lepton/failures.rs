@@ -42,6 +42,16 @@ fn a_phase_from_before_an_update_is_not_taken_for_its_outcome() {
 }
 
 #[test]
+fn the_waits_for_an_endpoint_outlast_an_outage() {
+    let (fake, stack) = start(Family::Endpoints, Quirks::default());
+    fake.inject(Fault::outage("/endpoints/e").after("POST", "/endpoints"));
+    stack.apply_only(endpoint("")).assert_no_warnings();
+    fake.inject(Fault::outage("/endpoints/e").after("DELETE", "/endpoints/e"));
+    stack.destroy();
+    fake.assert_faults_happened();
+}
+
+#[test]
 fn a_lost_reply_creates_and_changes_an_endpoint_once() {
     let (fake, stack) = start(Family::Deployments, Quirks::default());
     fake.inject(Fault::lose_reply("POST", "/deployments"));

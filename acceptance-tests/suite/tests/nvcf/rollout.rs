@@ -15,9 +15,7 @@ fn deployed(image: &str, attributes: &str) -> String {
 fn a_new_version_takes_over_under_the_same_id_with_no_downtime() {
     let world = World::hosted();
     let shared = r#"authorized_parties = ["nca-x"]"#;
-    // An outage that outlasts a request's own retries does not end the wait.
-    let outage = Fault::reply("GET", "/deployments/functions/*/versions/*", 503, json!("down"));
-    world.nvcf.inject(outage.header("retry-after", "0").times(20));
+    world.nvcf.inject(Fault::outage("/deployments/functions/*/versions/*"));
     world.apply_only(deployed(IMAGE, shared));
     world.nvcf.assert_faults_happened();
     let (id, first) = (world.get(FUNCTION, "/id"), world.version_id());

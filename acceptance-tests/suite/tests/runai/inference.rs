@@ -59,9 +59,7 @@ fn an_inference_goes_through_its_whole_life() {
            autoscaling = {{ min_replicas = 0, max_replicas = 3, metric = "throughput", metric_threshold = 9, scale_to_zero_retention = "5m" }}"#
     ));
     site.fake.inject(Fault::lose_reply("POST", "/inferences"));
-    // An outage that outlasts a request's own retries does not end the wait.
-    let outage = Fault::reply("GET", "/workloads/*", 503, json!("down"));
-    site.fake.inject(outage.header("retry-after", "0").times(20));
+    site.fake.inject(Fault::outage("/workloads/*"));
     site.stack.apply(&full).assert_no_warnings();
     let id = site.id(INFERENCE);
     assert_eq!(site.stack.get(INFERENCE, "/status/phase"), "Running");

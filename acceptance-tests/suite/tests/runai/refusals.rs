@@ -64,6 +64,14 @@ fn an_expired_token_is_renewed_and_an_outage_is_waited_out() {
 }
 
 #[test]
+fn the_wait_for_the_cluster_outlasts_an_outage() {
+    let site = Site::with_cluster(Generation::V2_24);
+    site.fake.inject(Fault::outage("/projects/*").after("POST", "/projects"));
+    site.stack.apply_only(project("")).assert_no_warnings();
+    site.fake.assert_faults_happened();
+}
+
+#[test]
 fn wrong_or_missing_settings_are_named_and_a_plan_needs_none() {
     let site = Site::with_cluster(Generation::V3_0);
     let url = site.fake.url();

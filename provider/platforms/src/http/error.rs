@@ -3,7 +3,7 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use gpufleet_plugin::{Problem, Progress};
+use gpufleet_plugin::Problem;
 use reqwest::StatusCode;
 
 /// A failed request. `?` turns it into a [`Problem`] that names the request and quotes the vendor.
@@ -83,14 +83,6 @@ impl Error {
         }
     }
 
-    /// For a look in a wait: an outage is waited out up to the timeout, and any other failure ends the wait.
-    pub fn waited_out<T>(self) -> Result<Progress<T>, Problem> {
-        if self.is_transient() || matches!(self.kind, Kind::Unreachable) {
-            return Ok(Progress::Waiting(self.problem.to_string()));
-        }
-        Err(self.problem)
-    }
-
     /// Adds a paragraph to what the user reads.
     #[must_use]
     pub fn note(self, paragraph: impl std::fmt::Display) -> Self {
@@ -106,7 +98,10 @@ impl From<Problem> for Error {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        error.problem
+        let is_outage = error.is_transient()
+            || matches!(error.kind, Kind::Unreachable)
+            || matches!(error.status(), Some(408 | 429));
+        if is_outage { error.problem.outage() } else { error.problem }
     }
 }
 

@@ -59,14 +59,11 @@ impl Runai {
 
     /// Waits until an object whose deletion was accepted is gone.
     pub(super) async fn removal<T: Object>(&self, id: &str, cx: &Context) -> Result<()> {
-        cx.wait(&format!("the {} to be deleted", T::NOUN), || async {
-            match self.remains::<T>(id, cx).await {
-                Ok(Some(_)) => {
-                    Ok(Progress::Waiting("its cluster has not confirmed it.".to_owned()))
-                }
-                Ok(None) => Ok(Progress::Done(())),
-                Err(error) => error.waited_out(),
-            }
+        cx.watch(&format!("the {} to be deleted", T::NOUN), || async {
+            Ok(match self.remains::<T>(id, cx).await? {
+                Some(_) => Progress::Waiting("its cluster has not confirmed it.".to_owned()),
+                None => Progress::Done(()),
+            })
         })
         .await
     }

@@ -47,7 +47,7 @@ impl Runai {
     /// Failing to is a warning. An error would taint the object, and the next apply would delete it.
     pub(super) async fn settle<T: Reported>(&self, written: T, cx: &Context) -> T {
         let what = format!("the {} {:?}", T::NOUN, written.name());
-        let settled = cx.wait(&what, || async {
+        let settled = cx.watch(&what, || async {
             let live: T = self.get(written.id(), cx).await?;
             if live.is_settled() {
                 return Ok(Progress::Done(live));

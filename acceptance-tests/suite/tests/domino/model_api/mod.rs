@@ -73,6 +73,15 @@ fn a_model_api_lives_a_whole_life() {
 }
 
 #[test]
+fn the_wait_for_a_version_outlasts_an_outage() {
+    let (domino, stack) = start(Behaviour::PLAIN);
+    domino.inject(Fault::outage("/versions/*"));
+    stack.apply_only(model(&[])).assert_no_warnings();
+    domino.assert_faults_happened();
+    assert_eq!(stack.get(MODEL, "/status/ready"), true);
+}
+
+#[test]
 fn variables_replace_it_unless_an_import_could_not_read_them() {
     let (domino, stack) = start(Behaviour::PLAIN);
     let with = |value: &str| {

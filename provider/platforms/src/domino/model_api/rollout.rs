@@ -36,7 +36,7 @@ impl Rollout<'_> {
     pub async fn until_ready(&self, from: &Status) -> Result<Status> {
         let Self { domino, cx, model, version } = *self;
         let steady = AtomicU32::new(0);
-        cx.wait(&self.what(), || async {
+        cx.watch(&self.what(), || async {
             let version = domino.version(&model.id, &version.id, cx).await?;
             let live = domino.model(&model.id, cx).await?;
             let status = from.next(&live.ok_or_else(|| gone("Model API", &model.name))?, &version);

@@ -254,7 +254,7 @@ impl Resource for Endpoint {
                 .remove(cx, undeleted)
                 .await?;
         }
-        cx.wait(&format!("the endpoint {:?} to be deleted", self.name), || async {
+        cx.watch(&format!("the endpoint {:?} to be deleted", self.name), || async {
             Ok(match find().await? {
                 Some(left) => Progress::Waiting(format!("it is {}.", left.phase())),
                 None => Progress::Done(()),

@@ -22,7 +22,7 @@ impl Endpoint {
         cx: &Context,
     ) -> Result<Self> {
         let (start, is_current) = (Instant::now(), AtomicBool::new(false));
-        cx.wait(&format!("the endpoint {:?}", self.name), || async {
+        cx.watch(&format!("the endpoint {:?}", self.name), || async {
             let live = self.get(lepton, cx).await?;
             let seen = self.refreshed(&live, lepton, cx).await?;
             cx.checkpoint(&seen);

@@ -144,10 +144,7 @@ impl Address {
         let looks_at_error = AtomicU32::new(0);
         let failed = |detail| Problem::new("The deployment failed", detail).at(Version::DEPLOYMENT);
         let look = || async {
-            let live = match self.deployment(nvcf, cx).await {
-                Ok(live) => live,
-                Err(error) => return error.waited_out(),
-            };
+            let live = self.deployment(nvcf, cx).await?;
             let Some(live) = live.filter(|it| it.function_status != INACTIVE) else {
                 return Err(failed("Something else removed it while it was starting.".to_owned()));
             };
@@ -167,7 +164,7 @@ impl Address {
                 }
             }
         };
-        cx.wait("the deployment to be active", look).await
+        cx.watch("the deployment to be active", look).await
     }
 
     /// Scaling leaves the status alone, so this counts instances, if the key may see them.
@@ -180,15 +177,14 @@ impl Address {
         let least =
             wanted.specifications.iter().map(|it| it.min_instances).fold(0, u32::saturating_add);
         let look = || async {
-            match self.get(nvcf, cx).await.map(|stored| stored.running_instances()) {
-                Ok(Some(running)) if running < least => {
+            match self.get(nvcf, cx).await?.running_instances() {
+                Some(running) if running < least => {
                     Ok(Progress::Waiting(format!("{running} of {least} are running.")))
                 }
-                Ok(_) => Ok(Progress::Done(())),
-                Err(error) => error.waited_out(),
+                _ => Ok(Progress::Done(())),
             }
         };
-        cx.wait("the instances to start", look).await
+        cx.watch("the instances to start", look).await
     }
 
     /// Removes a deployment, and waits until it has gone: NVCF answers before that, and even if it failed.
@@ -214,13 +210,12 @@ impl Address {
             "NVCF still has it."
         };
         let look = || async {
-            match self.deployment(nvcf, cx).await {
-                Ok(Some(_)) => Ok(Progress::Waiting(reason.to_owned())),
-                Ok(None) => Ok(Progress::Done(())),
-                Err(error) => error.waited_out(),
-            }
+            Ok(match self.deployment(nvcf, cx).await? {
+                Some(_) => Progress::Waiting(reason.to_owned()),
+                None => Progress::Done(()),
+            })
         };
-        cx.wait("the deployment to end", look).await
+        cx.watch("the deployment to end", look).await
     }
 }
 

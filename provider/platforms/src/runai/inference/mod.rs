@@ -143,11 +143,8 @@ impl Inference {
             return Ok(state);
         }
         let (start, has_moved) = (Instant::now(), AtomicBool::new(false));
-        cx.wait(&format!("the inference {:?}", state.name), || async {
-            let seen = match state.clone().with_report(runai, cx).await {
-                Ok(seen) => seen,
-                Err(error) => return error.waited_out(),
-            };
+        cx.watch(&format!("the inference {:?}", state.name), || async {
+            let seen = state.clone().with_report(runai, cx).await?;
             cx.checkpoint(&seen);
             has_moved.fetch_or(
                 stale != Some(&seen.status.phase) || start.elapsed() > STALE_FOR,
