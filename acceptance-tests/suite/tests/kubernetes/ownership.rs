@@ -159,6 +159,27 @@ fn a_namespace_has_one_borrower_whose_import_still_puts_back_the_owners_label() 
 }
 
 #[test]
+fn the_owners_label_comes_back_after_two_killed_updates() {
+    let (sandbox, (proxy, stack)) = (Sandbox::shared(), proxied());
+    let name = namespace(sandbox, "lent");
+    let path = format!("/api/v1/namespaces/{name}");
+    sandbox.patch(&path, json!({ "metadata": { "labels": { "tier": "gold" } } }));
+    let overriding = project(&name, "existing = true\nlabels = { tier = \"tin\" }");
+    stack.apply_only(&overriding);
+
+    // The first ends the override unrecorded. The second leaves the owner's value in state, with no record.
+    let state_file = stack.dir().join("terraform.tfstate");
+    let before = std::fs::read(&state_file).unwrap();
+    stack.apply_only(project(&name, "existing = true"));
+    std::fs::write(&state_file, before).unwrap();
+    held_at("namespaces", Answer::Hang, &proxy, &stack, &overriding).kill_providers();
+
+    stack.apply(&overriding);
+    stack.destroy();
+    assert_eq!(sandbox.get(&path)["metadata"]["labels"]["tier"], "gold");
+}
+
+#[test]
 fn a_cap_does_not_take_over_another_stacks_resource_quota() {
     let name = namespace(Sandbox::shared(), "capped");
     let quota = |more: &str| {

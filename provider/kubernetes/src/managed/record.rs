@@ -59,8 +59,15 @@ impl<F> Record<F> {
         else {
             return;
         };
-        // That write may have begun an override, or ended one.
-        for (path, _) in first.overridden.iter().chain(&receipt.overridden) {
+        // On a borrowed object that write may have begun an override or ended one, and state may since
+        // have taken the owner's value for ours. Only the object knows which fields we hold.
+        let declared = fields::leaves(&first.applied).into_iter().map(|(path, _)| path);
+        let overridden = first.overridden.iter().chain(&receipt.overridden);
+        let doubted: Vec<_> = declared
+            .filter(|_| first.borrower.is_some())
+            .chain(overridden.map(|(path, _)| path.clone()))
+            .collect();
+        for path in &doubted {
             match path
                 .get(main)
                 .filter(|_| ownership::has_applied_field(main, first.manager(), path))
