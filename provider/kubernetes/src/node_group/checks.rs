@@ -80,11 +80,13 @@ async fn check_overlap(
     let Ok(recorded) = Claims::recorded(api).await else { return Ok(()) };
     let started = Instant::now();
     loop {
-        let rivals = recorded.as_planned(api.cx).rivals(name, members);
+        let planned = Planned::so_far(api.cx);
+        let rivals = recorded.as_planned(&planned).rivals(name, members);
         if rivals.is_empty() {
             return Ok(());
         }
-        let mut planned = rivals.values().filter_map(|other| Planned::recall(other, api.cx));
+        let mut planned =
+            planned.iter().filter(|it| rivals.values().any(|other| *other == it.group));
         let problem = overlap(&rivals).at(claim.attribute());
         // An overlap that came about in the cluster must not stop a plan that has no part in it.
         if planned.any(|other| other.changes || changes_members(plan)) {

@@ -93,6 +93,11 @@ impl Planned {
     pub fn recall(group: &str, cx: &Context) -> Option<Self> {
         cx.recall(group)
     }
+
+    /// Other groups are being planned meanwhile, so one decision must rest on one such list.
+    pub fn so_far(cx: &Context) -> Vec<Self> {
+        cx.recall_all("")
+    }
 }
 
 impl Claims {
@@ -118,10 +123,9 @@ impl Claims {
         Ok(Self(api.list(&records).await?.iter().filter_map(claim).collect()))
     }
 
-    /// With what this process has planned in place of what is recorded.
-    pub fn as_planned(&self, cx: &Context) -> Self {
-        let planned =
-            cx.recall_all("").into_iter().map(|Planned { group, claim, .. }| (group, claim));
+    /// With what is planned in place of what is recorded.
+    pub fn as_planned(&self, planned: &[Planned]) -> Self {
+        let planned = planned.iter().map(|it| (it.group.clone(), it.claim.clone()));
         Self(self.0.clone().into_iter().chain(planned).collect())
     }
 
@@ -138,8 +142,8 @@ impl Claims {
 /// Waits a while for other groups to let go of these nodes, and fails if one does not.
 pub async fn win(group: &NodeGroup, members: &[&Node], api: Api<'_>) -> Result<()> {
     outwait(PATIENCE, "its nodes to leave other node groups", api.cx, || async {
-        let rivals =
-            Claims::recorded_now(api).await?.as_planned(api.cx).rivals(&group.name, members);
+        let claims = Claims::recorded_now(api).await?.as_planned(&Planned::so_far(api.cx));
+        let rivals = claims.rivals(&group.name, members);
         let note = "Nothing was changed. If this apply takes them out of there, apply again.";
         Ok((!rivals.is_empty())
             .then(|| overlap(&rivals).note(note).at(Claim::of(group).attribute())))

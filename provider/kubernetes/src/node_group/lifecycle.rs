@@ -2,7 +2,7 @@
 
 use gpufleet_plugin::{Attributes, Context, Draft, Plan, Problem, Resource, Result};
 
-use super::claims::{Claim, Claims};
+use super::claims::{Claim, Claims, Planned};
 use super::facts::{Facts, Serves};
 use super::marks::Marks;
 use super::readers::Reader;
@@ -45,7 +45,8 @@ impl NodeGroup {
 
     async fn status_now(&self, api: Api<'_>) -> Result<Status, ApiError> {
         let (nodes, claims) = tokio::try_join!(api.nodes_now(), Claims::recorded_now(api))?;
-        let rivals = claims.as_planned(api.cx).rivals(&self.name, &Claim::of(self).members(&nodes));
+        let claims = claims.as_planned(&Planned::so_far(api.cx));
+        let rivals = claims.rivals(&self.name, &Claim::of(self).members(&nodes));
         Ok(Box::pin(Status::of(self, &nodes, &rivals, api)).await)
     }
 

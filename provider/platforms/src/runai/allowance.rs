@@ -83,9 +83,9 @@ impl Allowance {
         }
         let found = Self::in_cluster_named(nvcf_cluster, cx).await;
         // The project may have been planned meanwhile, and knows better.
-        cx.recall(nvcf_cluster).unwrap_or_else(|| {
-            cx.remember(nvcf_cluster, found.clone());
-            found
+        cx.revise(nvcf_cluster, |known: &mut Option<Self>| {
+            *known = known.take().or(found);
+            known.clone()
         })
     }
 

@@ -80,6 +80,25 @@ fn a_listed_node_that_left_is_reported_and_blocks_nothing() {
     assert!(!sandbox.exists(&node_path(&leaves)));
 }
 
+/// Groups are planned side by side, and each takes a node from one that may be planned a moment later.
+#[test]
+fn a_ring_of_groups_passes_its_nodes_on_in_whatever_order_they_are_planned() {
+    let (stack, pool) = (stack("native"), unique("ring"));
+    let nodes: Vec<_> = (0..20).map(|_| add_node(&pool, |node| node)).collect();
+    let turned_by = |steps: usize| -> String {
+        let one = |(n, node)| {
+            group_at(&format!("g{n}"), &format!("{pool}-{n}"), &format!("nodes = [{node:?}]"))
+        };
+        nodes.iter().cycle().skip(steps).take(nodes.len()).enumerate().map(one).collect()
+    };
+    stack.apply_only(turned_by(0));
+    stack.plan(turned_by(1));
+    for _ in 0..10 {
+        stack.replan(&["-parallelism=20", "-refresh=false"]).assert_no_warnings();
+    }
+    stack.destroy();
+}
+
 #[test]
 fn two_groups_swap_nodes_in_one_apply_but_never_share_one() {
     let (sandbox, stack) = (Sandbox::shared(), stack("volcano"));
