@@ -31,7 +31,7 @@ pub struct Options {
     /// Leave out hashicorp/kubernetes.
     #[arg(long)]
     alone: bool,
-    /// Measure only what the targets need, in a third of the time: 200 tenants, and no destroy.
+    /// Measure only what the targets need, in half the time: 200 tenants, and no destroy.
     #[arg(long, conflicts_with = "tenants")]
     targets: bool,
 }
