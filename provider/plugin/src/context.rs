@@ -118,34 +118,6 @@ impl Context {
         Ok(())
     }
 
-    /// Remembers what was planned under a key, for the resources that are planned later in this process.
-    pub fn remember<T: Send + 'static>(&self, key: impl Into<String>, value: T) {
-        lock(&self.session.memory::<T>()).insert(key.into(), value);
-    }
-
-    /// Changes what is [remembered](Self::remember) under this key, or the default, with no other call in between.
-    pub fn revise<T: Default + Send + 'static, R>(
-        &self,
-        key: impl Into<String>,
-        change: impl FnOnce(&mut T) -> R,
-    ) -> R {
-        change(lock(&self.session.memory::<T>()).entry(key.into()).or_default())
-    }
-
-    /// What was [remembered](Self::remember) under this key.
-    pub fn recall<T: Clone + Send + 'static>(&self, key: &str) -> Option<T> {
-        lock(&self.session.memory::<T>()).get(key).cloned()
-    }
-
-    /// Everything of this type that was [remembered](Self::remember) under a key that starts with `prefix`.
-    pub fn recall_all<T: Clone + Send + 'static>(&self, prefix: &str) -> Vec<T> {
-        let memory = self.session.memory::<T>();
-        let memory = lock(&memory);
-        let entries =
-            memory.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
-        entries.map(|(_, value)| value.clone()).collect()
-    }
-
     /// Polls until `look` is done, fails, or the call times out or is stopped.
     /// `what` completes "waiting for …".
     pub async fn wait<T, F>(&self, what: &str, mut look: impl FnMut() -> F) -> Result<T>

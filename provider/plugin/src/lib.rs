@@ -43,6 +43,7 @@ mod field;
 mod fuzz;
 mod import_id;
 mod lifecycle;
+mod memory;
 mod plan;
 mod problem;
 mod provider;

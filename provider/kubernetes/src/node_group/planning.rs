@@ -63,9 +63,9 @@ fn announce(plan: &Plan<NodeGroup>, secrets: Value<Revision>, cx: &Context) {
     Terms::remember(&name, terms.map_or(Value::Unknown, Value::Value), cx);
 
     // A renamed group lets go of its nodes, unless another resource has taken its old name.
-    let former = plan.prior().map(|prior| prior.name.clone()).filter(|former| *former != name);
-    if let Some(group) = former.filter(|former| Planned::recall(former, cx).is_none()) {
-        Planned { group, claim: Claim::NOTHING, changes: true }.remember(cx);
+    if let Some(prior) = plan.prior().filter(|prior| prior.name != name) {
+        let group = prior.name.clone();
+        cx.remember_if_absent(&prior.name, Planned { group, claim: Claim::NOTHING, changes: true });
     }
     // Members that are unknown stand in nobody's way: apply plans the group again.
     let claim = Claim::planned(plan).unwrap_or(Claim::NOTHING);
