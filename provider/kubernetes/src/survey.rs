@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use gpufleet_rules::fit::{KueueConfiguration, VolcanoConfiguration};
 use gpufleet_rules::inventory::{Node, ResourceSlice, attach_slices};
 
-use crate::api::{Api, ApiError, Json, Kind, Selection};
+use crate::api::{Api, ApiError, Json, Key, Kind, Selection};
 use crate::usage::Pod;
 
 const RESOURCE_SLICE: Kind = Kind::new("resource.k8s.io/v1", "ResourceSlice", "resourceslices");
@@ -39,22 +40,27 @@ impl Api<'_> {
         self.once("pods", async { self.pods(Selection::all(Kind::POD)).await.map(Arc::new) }).await
     }
 
-    /// The text of Volcano's scheduler configuration, if it is where its chart puts it and we may read it.
-    pub async fn volcano_configuration(self) -> Option<String> {
-        self.setting("volcano-system", "volcano-scheduler-configmap", "volcano-scheduler.conf")
-            .await
+    /// Volcano's scheduler configuration, if it is where its chart puts it and we can read it.
+    pub async fn volcano_configuration(self) -> Option<Arc<VolcanoConfiguration>> {
+        let key = Kind::CONFIG_MAP.within("volcano-system", "volcano-scheduler-configmap");
+        self.configuration(&key, "volcano-scheduler.conf", VolcanoConfiguration::parse).await
     }
 
     /// The same for Kueue's manager.
-    pub async fn kueue_configuration(self) -> Option<String> {
-        self.setting("kueue-system", "kueue-manager-config", "controller_manager_config.yaml").await
+    pub async fn kueue_configuration(self) -> Option<Arc<KueueConfiguration>> {
+        let key = Kind::CONFIG_MAP.within("kueue-system", "kueue-manager-config");
+        self.configuration(&key, "controller_manager_config.yaml", KueueConfiguration::parse).await
     }
 
-    async fn setting(self, namespace: &str, name: &str, entry: &str) -> Option<String> {
-        let read = async {
-            self.get(&Kind::CONFIG_MAP.within(namespace, name)).await.ok()??["data"][entry].string()
-        };
-        self.once(name, read).await
+    /// An entry of a ConfigMap, read and parsed once a run.
+    async fn configuration<T: Send + Sync + 'static>(
+        self,
+        key: &Key,
+        entry: &str,
+        parse: fn(&str) -> Option<T>,
+    ) -> Option<Arc<T>> {
+        let read = async { parse(self.get(key).await.ok()??["data"][entry].text()).map(Arc::new) };
+        self.once(&key.name, read).await
     }
 
     async fn resource_slices(self) -> Result<Vec<ResourceSlice>, ApiError> {

@@ -117,8 +117,8 @@ async fn under_scheduler(
         return Some(missing);
     }
     match scheduler {
-        Scheduler::Volcano => workload.under_volcano(quota, &api.volcano_configuration().await?),
-        Scheduler::Kueue if has_quota => workload.under_kueue(&api.kueue_configuration().await?),
+        Scheduler::Volcano => workload.under_volcano(quota, &*api.volcano_configuration().await?),
+        Scheduler::Kueue if has_quota => workload.under_kueue(&*api.kueue_configuration().await?),
         _ => None,
     }
 }

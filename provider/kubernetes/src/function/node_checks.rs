@@ -2,7 +2,7 @@
 
 use gpufleet_plugin::Context;
 use gpufleet_rules::Scheduler;
-use gpufleet_rules::fit::{Finding, Place, Workload, ignores_node_groups};
+use gpufleet_rules::fit::{Finding, Place, Workload};
 use gpufleet_rules::gpu::Platform;
 use gpufleet_rules::inventory::Node;
 use gpufleet_rules::quota::Quota;
@@ -62,7 +62,7 @@ async fn groups_of<'a>(
         groups.push((place?, Terms::planned(place?, api.cx).await.as_option()?));
     }
     let is_ignored = scheduler == Scheduler::Volcano
-        && api.volcano_configuration().await.is_some_and(|conf| ignores_node_groups(&conf));
+        && api.volcano_configuration().await.is_some_and(|conf| conf.ignores_node_groups());
     (!is_ignored).then_some(groups)
 }
 

@@ -1,6 +1,4 @@
 //! What is installed, and what its configuration makes it ignore.
-//!
-//! A configuration that cannot be read yields no findings.
 
 use serde_json::Value;
 
@@ -33,14 +31,25 @@ pub fn missing_scheduler(platform: Platform, installed: &[Scheduler]) -> Option<
     Some(problem.certain())
 }
 
+/// The configuration of Kueue's manager.
+#[derive(Debug)]
+pub struct KueueConfiguration(Value);
+
+impl KueueConfiguration {
+    /// Reads the text of `controller_manager_config.yaml`.
+    pub fn parse(yaml: &str) -> Option<Self> {
+        parse(yaml, "kind").map(Self)
+    }
+}
+
 pub(super) fn parse(yaml: &str, required: &str) -> Option<Value> {
     serde_saphyr::from_str::<Value>(yaml).ok().filter(|parsed| parsed.get(required).is_some())
 }
 
 impl NamedQuota<'_> {
-    /// What Kueue will ignore, given the text of its manager's configuration.
-    pub fn under_kueue(self, config: &str) -> Option<Finding> {
-        let fair_sharing = &parse(config, "kind")?["fairSharing"];
+    /// What Kueue will ignore.
+    pub fn under_kueue(self, KueueConfiguration(config): &KueueConfiguration) -> Option<Finding> {
+        let fair_sharing = &config["fairSharing"];
         let on = fair_sharing.is_object() && fair_sharing["enable"] != false;
         (self.quota.weight.is_some() && !on)
             .then(|| self.ignored("Kueue", "weight", "fairSharing", "kueue-manager-config"))
@@ -92,10 +101,9 @@ impl NamedQuota<'_> {
 }
 
 impl Workload {
-    /// Whether Kueue will queue a function that has a quota, given its manager's configuration.
-    pub fn under_kueue(&self, config: &str) -> Option<Finding> {
-        let frameworks: Vec<String> =
-            json::get(&parse(config, "kind")?, "/integrations/frameworks")?;
+    /// Whether Kueue will queue a function that has a quota.
+    pub fn under_kueue(&self, KueueConfiguration(config): &KueueConfiguration) -> Option<Finding> {
+        let frameworks: Vec<String> = json::get(config, "/integrations/frameworks")?;
         let problem = Attribute::new("quota").problem(
             format!("Kueue will not hold function {:?} to its quota", self.name),
             "Kueue does not manage Deployments here. Add \"deployment\" to integrations.frameworks \

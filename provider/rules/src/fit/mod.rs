@@ -35,13 +35,13 @@ mod volcano;
 mod workload;
 
 pub use access::{GroupRules, HostAccess};
-pub use configuration::missing_scheduler;
+pub use configuration::{KueueConfiguration, missing_scheduler};
 pub use family::LOWERING_A_FAMILY;
 pub use load::Load;
 pub use pods::{Toleration, UseByNode, pod_requests};
 pub use pools::Place;
 pub use siblings::Siblings;
-pub use volcano::ignores_node_groups;
+pub use volcano::VolcanoConfiguration;
 pub use workload::Workload;
 
 use crate::{Problem, Quantity, gpu::NVIDIA, quota::Quota};

@@ -11,6 +11,10 @@ fn named(name: &'static str, text: &str) -> NamedQuota<'static> {
     NamedQuota { name, quota: Box::leak(Box::new(quota(text))) }
 }
 
+fn volcano(yaml: &str) -> VolcanoConfiguration {
+    VolcanoConfiguration::parse(yaml).unwrap()
+}
+
 fn siblings(quotas: &[NamedQuota], backend: Backend) -> Siblings {
     let mut siblings = Siblings::default();
     quotas.iter().for_each(|quota| siblings.insert(*quota, backend));
@@ -165,7 +169,7 @@ fn only_a_cut_is_compared_with_use() {
 #[test]
 fn settings_that_the_scheduler_would_ignore_are_found() {
     let conf = |actions, plugin| {
-        format!("actions: \"{actions}\"\ntiers:\n- plugins:\n  - name: {plugin}\n")
+        volcano(&format!("actions: \"{actions}\"\ntiers:\n- plugins:\n  - name: {plugin}\n"))
     };
     let (stock, child) = (conf("enqueue, allocate", "proportion"), named("a", "guaranteed.gpu=1"));
     assert_eq!(named("a", "limit.gpu=8 weight=2").under_volcano(&stock), []);
@@ -173,13 +177,14 @@ fn settings_that_the_scheduler_would_ignore_are_found() {
     finds(child.under_volcano(&conf("allocate", "capacity")), "guaranteed", "action reclaim");
     let full = conf("allocate, reclaim", "capacity\n    enableHierarchy: true");
     assert_eq!(named("a", "parent=b guaranteed.gpu=1").under_volcano(&full), []);
-    assert_eq!(child.under_volcano("{ not yaml"), []);
+    assert!(VolcanoConfiguration::parse("{ not yaml").is_none());
 
-    let config = "kind: Configuration\nintegrations: { frameworks: [batch/job] }\n";
+    let stock = "kind: Configuration\nintegrations: { frameworks: [batch/job] }\n";
+    let config = |more: &str| KueueConfiguration::parse(&format!("{stock}{more}")).unwrap();
     let weighted = named("a", "weight=2");
-    finds(weighted.under_kueue(config), "weight", "fairSharing");
-    assert_eq!(weighted.under_kueue(&format!("{config}fairSharing: {{}}")), None);
-    finds(function(1, 1).under_kueue(config), "quota", "\"deployment\"");
+    finds(weighted.under_kueue(&config("")), "weight", "fairSharing");
+    assert_eq!(weighted.under_kueue(&config("fairSharing: {}")), None);
+    finds(function(1, 1).under_kueue(&config("")), "quota", "\"deployment\"");
 }
 
 #[test]
@@ -211,8 +216,9 @@ fn volcano_takes_five_levels() {
 
 #[test]
 fn volcanos_node_groups_shut_out_the_queues_that_name_none() {
-    let conf =
-        |settings: &str| format!("tiers:\n- plugins:\n  - {{ name: nodegroup, {settings} }}");
+    let conf = |settings: &str| {
+        volcano(&format!("tiers:\n- plugins:\n  - {{ name: nodegroup, {settings} }}"))
+    };
     let (strict, lax) = (conf(""), conf("arguments: { strict: false }"));
     let (bare, placed) = (named("a", ""), Quota { node_group: Some("h100".into()), ..quota("") });
     finds(bare.under_volcano(&strict), "node_group?", "on no node");
@@ -224,7 +230,7 @@ fn volcanos_node_groups_shut_out_the_queues_that_name_none() {
     assert_eq!(on_group.under_volcano(Some(&placed), &lax), None);
     let heir = quota("parent=org");
     assert_eq!(on_group.under_volcano(Some(&heir), &conf("enableHierarchy: true")), None);
-    assert!(ignores_node_groups("tiers: []") && !ignores_node_groups(&strict));
+    assert!(volcano("tiers: []").ignores_node_groups() && !strict.ignores_node_groups());
 }
 
 #[test]
