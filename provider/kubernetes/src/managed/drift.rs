@@ -111,10 +111,8 @@ fn changed_fields(
     };
     let mut found = Vec::new();
 
-    for (path, applied) in fields::leaves(&part.applied) {
-        if fields::holds(object, &path, applied) {
-            continue;
-        }
+    let is_changed = |path: &FieldPath, applied: &Value| !fields::holds(object, path, applied);
+    for (path, applied) in fields::leaves_where(&part.applied, is_changed) {
         let now = path.get(object);
         // What went as a whole is one change, and only reads as before when it is put back whole.
         let path = if now.is_some() { path } else { path.removal(object) };
@@ -131,17 +129,18 @@ fn changed_fields(
     }
 
     // What others add is no drift, unless it changes what an attribute means: a limit where we set none.
-    for (path, value) in fields::leaves(shown) {
-        let is_untouched = part.untouched.iter().any(|(unit, _)| *unit == path.unit());
-        if path.get(&part.applied).is_none() && !is_untouched && fields::holds(object, &path, value)
-        {
-            let mut undone = object.clone();
-            path.remove(&mut undone);
-            let attribute = attribute_after(&part.key, undone);
-            found.extend(
-                attribute.map(|attribute| entry(&path, Some(attribute), "was added".to_owned())),
-            );
-        }
+    let is_added = |path: &FieldPath, value: &Value| {
+        path.get(&part.applied).is_none()
+            && !part.untouched.iter().any(|(unit, _)| *unit == path.unit())
+            && fields::holds(object, path, value)
+    };
+    for (path, _) in fields::leaves_where(shown, is_added) {
+        let mut undone = object.clone();
+        path.remove(&mut undone);
+        let attribute = attribute_after(&part.key, undone);
+        found.extend(
+            attribute.map(|attribute| entry(&path, Some(attribute), "was added".to_owned())),
+        );
     }
     found.dedup();
     found

@@ -215,37 +215,56 @@ impl fmt::Display for FieldPath {
 
 /// Every value in an object that is set, and owned, as a whole. An item with nothing but its key is one too.
 pub fn leaves(object: &Value) -> Vec<(FieldPath, &Value)> {
+    leaves_where(object, |_, _| true)
+}
+
+/// The [`leaves`] that are wanted. Only those cost a path of their own.
+pub fn leaves_where(
+    object: &Value,
+    is_wanted: impl Fn(&FieldPath, &Value) -> bool,
+) -> Vec<(FieldPath, &Value)> {
     let mut found = Vec::new();
-    collect_fields(object, &FieldPath::default(), &mut found);
+    visit_leaves(object, &mut FieldPath::default(), &mut |path, value| {
+        if is_wanted(path, value) {
+            found.push((path.clone(), value));
+        }
+    });
     found
 }
 
-fn collect_fields<'a>(
+/// Returns whether there were any.
+fn visit_leaves<'a>(
     object: &'a Value,
-    path: &FieldPath,
-    found: &mut Vec<(FieldPath, &'a Value)>,
-) {
-    let is_key =
-        |name: &str| matches!(path.0.last(), Some(Step::Item(key)) if key.contains_key(name));
-    for (name, value) in object.as_object().into_iter().flatten().filter(|(name, _)| !is_key(name))
-    {
-        let path = path.field(name);
+    path: &mut FieldPath,
+    visit: &mut dyn FnMut(&FieldPath, &'a Value),
+) -> bool {
+    let mut has_leaves = false;
+    for (name, value) in object.as_object().into_iter().flatten() {
+        if matches!(path.0.last(), Some(Step::Item(key)) if key.contains_key(name)) {
+            continue;
+        }
+        path.0.push(Step::Field(name.clone()));
         match value {
             Value::Object(_) if !ATOMIC_MAPS.contains(&name.as_str()) => {
-                collect_fields(value, &path, found)
+                has_leaves |= visit_leaves(value, path, visit);
             }
             Value::Array(items) if KEYED_LISTS.iter().any(|(list, _)| list == name) => {
                 for item in items {
-                    let (path, before) = (path.to_item(item), found.len());
-                    collect_fields(item, &path, found);
-                    if found.len() == before {
-                        found.push((path, item));
+                    let mut path = path.to_item(item);
+                    if !visit_leaves(item, &mut path, visit) {
+                        visit(&path, item);
                     }
+                    has_leaves = true;
                 }
             }
-            _ => found.push((path, value)),
+            _ => {
+                visit(path, value);
+                has_leaves = true;
+            }
         }
+        path.0.pop();
     }
+    has_leaves
 }
 
 /// The values that `live` has for the fields that `declared` has.

@@ -5,7 +5,7 @@ use gpufleet_plugin::{Problem, Result};
 use serde_json::Value;
 
 use super::receipt::Receipt;
-use super::record::{Part, Record};
+use super::record::{FactsOnly, Part, Record};
 use super::{Composite, Live, Manifest, observed, rendered};
 use crate::api::{Api, Json};
 
@@ -39,7 +39,7 @@ pub async fn adopt<R: Composite>(seed: R, facts: R::Facts, live: &Live, api: Api
 
 /// The facts of the last write or import.
 pub fn recorded_facts<R: Composite>(cx: &gpufleet_plugin::Context) -> Option<R::Facts> {
-    cx.private::<Record<R::Facts>>().map(|record| record.facts)
+    cx.private::<FactsOnly<R::Facts>>().map(|record| record.facts)
 }
 
 /// The record. `None` if it is lost, and so is the main object.

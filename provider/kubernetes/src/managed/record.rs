@@ -26,6 +26,12 @@ pub struct Record<F> {
     pub write: Option<String>,
 }
 
+/// A [`Record`] as a plan reads it. The parts are most of its size.
+#[derive(Deserialize)]
+pub struct FactsOnly<F> {
+    pub facts: F,
+}
+
 impl<F> Record<F> {
     pub fn new(facts: F, parts: Vec<Part>) -> Self {
         Self { facts, parts, unfinished: false, write: None }
