@@ -11,6 +11,10 @@ use std::process::ExitCode;
 use anyhow::anyhow;
 use clap::{CommandFactory, Parser, Subcommand};
 
+/// A plan makes and drops millions of small values, at which the C libraries' allocators are slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A Terraform and OpenTofu provider that runs GPU clusters as code.
 ///
 /// This is a plugin: `terraform` or `tofu` starts it for a configuration that requires the provider
@@ -35,7 +39,8 @@ enum Command {
     Export(export::Arguments),
 }
 
-#[tokio::main]
+// Calls are short and mostly wait. More workers only wake each other, and take cores from the CLI.
+#[tokio::main(worker_threads = 1)]
 async fn main() -> ExitCode {
     // Go's spelling is the one that every provider's documentation gives.
     let words =

@@ -4,6 +4,8 @@ mod attribute;
 mod meaning;
 mod planning;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod validation;
 

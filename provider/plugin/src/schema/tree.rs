@@ -44,13 +44,17 @@ pub(super) fn map_attributes(
     mut rebuild: impl FnMut(&Attribute, Data, &Data) -> Data,
 ) -> Data {
     let Data::Map(mut entries) = object else { return object };
-    let entry = |attribute: &Attribute| {
-        let (name, data) = entries
-            .remove_entry(attribute.name)
-            .unwrap_or_else(|| (attribute.name.into(), Data::Null));
-        (name, rebuild(attribute, data, other.get(attribute.name)))
-    };
-    Data::Map(attributes.iter().map(entry).collect())
+    for attribute in attributes {
+        let mut rebuilt = |data| rebuild(attribute, data, other.get(attribute.name));
+        match entries.get_mut(attribute.name) {
+            Some(data) => *data = rebuilt(std::mem::take(data)),
+            None => drop(entries.insert(attribute.name.into(), rebuilt(Data::Null))),
+        }
+    }
+    if entries.len() > attributes.len() {
+        entries.retain(|name, _| attributes.iter().any(|attribute| attribute.name == name));
+    }
+    Data::Map(entries)
 }
 
 /// Replaces the attributes, at any depth, for which `replace` has a value.
@@ -137,23 +141,36 @@ pub(crate) fn without_write_only(attributes: &[Attribute], object: Data) -> Data
     with_write_only(attributes, object, &Data::Null)
 }
 
-/// Every string in a sensitive attribute.
+/// Every string in a sensitive attribute. Each call asks this of each value, so it makes no paths as [`walk`] does.
 pub(crate) fn secrets(attributes: &[Attribute], object: &Data) -> Vec<String> {
     fn strings(data: &Data, found: &mut Vec<String>) {
         if let Data::String(text) = data {
             found.push(text.clone());
         }
-        data.elements()
-            .iter()
-            .chain(data.entries().map(|(_, data)| data))
-            .for_each(|data| strings(data, found));
+        data.children().for_each(|data| strings(data, found));
+    }
+
+    fn inside(shape: &Shape, data: &Data, found: &mut Vec<String>) {
+        match shape {
+            Shape::Leaf(_) => {}
+            Shape::Object(attributes) => within(attributes, data, found),
+            Shape::List(element) | Shape::Set(element) | Shape::Map(element) => {
+                data.children().for_each(|data| inside(element, data, found));
+            }
+        }
+    }
+
+    fn within(attributes: &[Attribute], object: &Data, found: &mut Vec<String>) {
+        for attribute in attributes.iter().filter(|_| object.is_set()) {
+            if attribute.sensitive {
+                strings(object.get(attribute.name), found);
+            } else if attribute.shape.nested().is_some() {
+                inside(&attribute.shape, object.get(attribute.name), found);
+            }
+        }
     }
 
     let mut found = Vec::new();
-    walk(attributes, object, &mut |attribute, data, _| {
-        if attribute.sensitive {
-            strings(data, &mut found);
-        }
-    });
+    within(attributes, object, &mut found);
     found
 }

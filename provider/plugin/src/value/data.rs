@@ -64,6 +64,11 @@ impl Data {
         entries.into_iter().flatten()
     }
 
+    /// The values in a collection or an object.
+    pub(crate) fn children(&self) -> impl Iterator<Item = &Self> {
+        self.elements().iter().chain(self.entries().map(|(_, value)| value))
+    }
+
     /// Whether it is left out.
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)

@@ -1,6 +1,9 @@
 //! The MessagePack encoding in which values travel.
 
-use rmpv::{Value, ValueRef};
+use std::io;
+
+use rmp::encode;
+use rmpv::ValueRef;
 
 use crate::schema::{Attribute, Primitive, Shape};
 use crate::{Data, Decimal, Problem, Result};
@@ -20,7 +23,7 @@ pub fn decode(attributes: &[Attribute], mut bytes: &[u8]) -> Result<Data> {
 pub fn encode(attributes: &[Attribute], data: &Data) -> Vec<u8> {
     let mut bytes = Vec::new();
     // Writing to a vector cannot fail.
-    let _ = rmpv::encode::write_value(&mut bytes, &write_object(attributes, data));
+    let _ = write_object(&mut bytes, attributes, data);
     bytes
 }
 
@@ -90,37 +93,49 @@ fn mismatch() -> Problem {
     Problem::bug("The CLI sent a value that does not match the schema.")
 }
 
-fn write_object(attributes: &[Attribute], data: &Data) -> Value {
-    let entry = |attribute: &Attribute| {
-        (attribute.name.into(), write(&attribute.shape, data.get(attribute.name)))
-    };
-    match data {
-        Data::Map(_) => Value::Map(attributes.iter().map(entry).collect()),
-        other => write_primitive(other),
+fn write_object(bytes: &mut Vec<u8>, attributes: &[Attribute], data: &Data) -> io::Result<()> {
+    if !matches!(data, Data::Map(_)) {
+        return write_primitive(bytes, data);
     }
+    encode::write_map_len(bytes, attributes.len() as u32)?;
+    attributes.iter().try_for_each(|attribute| {
+        encode::write_str(bytes, attribute.name)?;
+        write(bytes, &attribute.shape, data.get(attribute.name))
+    })
 }
 
-fn write(shape: &Shape, data: &Data) -> Value {
+fn write(bytes: &mut Vec<u8>, shape: &Shape, data: &Data) -> io::Result<()> {
     match (shape, data) {
-        (Shape::Object(attributes), _) => write_object(attributes, data),
+        (Shape::Object(attributes), _) => write_object(bytes, attributes, data),
         (Shape::List(element) | Shape::Set(element), Data::List(elements)) => {
-            Value::Array(elements.iter().map(|data| write(element, data)).collect())
+            encode::write_array_len(bytes, elements.len() as u32)?;
+            elements.iter().try_for_each(|data| write(bytes, element, data))
         }
-        (Shape::Map(element), Data::Map(entries)) => Value::Map(
-            entries.iter().map(|(key, data)| (key.as_str().into(), write(element, data))).collect(),
-        ),
-        _ => write_primitive(data),
+        (Shape::Map(element), Data::Map(entries)) => {
+            encode::write_map_len(bytes, entries.len() as u32)?;
+            entries.iter().try_for_each(|(key, data)| {
+                encode::write_str(bytes, key)?;
+                write(bytes, element, data)
+            })
+        }
+        _ => write_primitive(bytes, data),
     }
 }
 
-fn write_primitive(data: &Data) -> Value {
-    match data {
-        Data::Unknown => Value::Ext(0, vec![0]),
-        Data::Bool(value) => (*value).into(),
+fn write_primitive(bytes: &mut Vec<u8>, data: &Data) -> io::Result<()> {
+    let digits;
+    let value = match data {
+        Data::Unknown => ValueRef::Ext(0, &[0]),
+        Data::Bool(value) => ValueRef::Boolean(*value),
         Data::String(text) => text.as_str().into(),
-        Data::Number(number) => {
-            number.to_integer::<i64>().map_or_else(|| number.to_string().into(), Value::from)
-        }
-        Data::Null | Data::List(_) | Data::Map(_) => Value::Nil,
-    }
+        Data::Number(number) => match number.to_integer::<i64>() {
+            Some(whole) => whole.into(),
+            None => {
+                digits = number.to_string();
+                digits.as_str().into()
+            }
+        },
+        Data::Null | Data::List(_) | Data::Map(_) => ValueRef::Nil,
+    };
+    Ok(rmpv::encode::write_value_ref(bytes, &value)?)
 }
