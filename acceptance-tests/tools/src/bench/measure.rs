@@ -21,7 +21,7 @@ pub struct Measure {
     /// Of all the provider's processes together.
     pub provider_cpu: Duration,
     /// Of the largest of them.
-    pub provider_peak_megabytes: f64,
+    provider_peak_kibibytes: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -61,9 +61,29 @@ impl Measure {
             elapsed,
             requests: route.map(|proxy| proxy.take_requests().len()),
             provider_cpu: TICK * providers.values().map(|sample| sample.ticks).sum(),
-            provider_peak_megabytes: f64::from(peak) * 1024.0 / 1e6,
+            provider_peak_kibibytes: peak,
         })
     }
+
+    /// The median of each figure by itself.
+    pub fn median(runs: &[Self]) -> Self {
+        Self {
+            elapsed: middle(runs, |run| run.elapsed),
+            requests: middle(runs, |run| run.requests),
+            provider_cpu: middle(runs, |run| run.provider_cpu),
+            provider_peak_kibibytes: middle(runs, |run| run.provider_peak_kibibytes),
+        }
+    }
+
+    pub fn provider_peak_megabytes(&self) -> f64 {
+        f64::from(self.provider_peak_kibibytes) * 1024.0 / 1e6
+    }
+}
+
+fn middle<T: Ord + Default>(runs: &[Measure], figure: impl Fn(&Measure) -> T) -> T {
+    let mut figures: Vec<_> = runs.iter().map(figure).collect();
+    figures.sort();
+    figures.into_iter().nth(runs.len() / 2).unwrap_or_default()
 }
 
 fn children(process: u32) -> Vec<String> {

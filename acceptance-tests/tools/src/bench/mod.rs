@@ -14,6 +14,9 @@ use tenants::{Subject, Tenants};
 
 const LATENCY: Duration = Duration::from_millis(50);
 
+/// Any exit code but 0 fails the run, so this is a plan with no changes.
+const PLAN: [&str; 2] = ["plan", "-detailed-exitcode"];
+
 /// A plan is short enough for noise to matter, so the median of several counts.
 const OUR_PLANS: usize = 5;
 
@@ -31,64 +34,74 @@ pub struct Options {
     /// Leave out hashicorp/kubernetes.
     #[arg(long)]
     alone: bool,
-    /// Measure only what the targets need, in half the time: 200 tenants, and no destroy.
-    #[arg(long, conflicts_with = "tenants")]
-    targets: bool,
 }
 
 /// One stack's figures, by one route.
 struct Row {
     subject: Subject,
     tenants: usize,
+    setting: Setting,
     is_delayed: bool,
-    /// How many tenants of another stack are in the cluster.
-    neighbours: usize,
     apply: Option<Measure>,
     plan: Measure,
     destroy: Option<Measure>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Setting {
+    Alone,
+    /// Planned [in turn](in_turn) with the other such rows.
+    InTurn,
+    /// In a cluster with so many tenants of another stack.
+    Among(usize),
+}
+
+/// A stack, and the proxy that it goes through, if any.
+type Route<'a> = (&'a Tenants, Option<&'a Proxy>);
+
 pub fn run(options: &Options) -> Result<ExitCode> {
     let subjects =
         if options.alone { &[Subject::Gpufleet][..] } else { &[Subject::Gpufleet, Subject::Peer] };
-    let sandbox = Sandbox::try_start(&[Scheduler::Volcano])?;
-    sandbox.add_example_fleet();
-    let proxy = sandbox.proxy();
-    proxy.set_latency(LATENCY);
-
+    let (sandbox, proxy) = start_cluster()?;
     let stop = time_to_stop(&sandbox)?;
     let mut rows = Vec::new();
     let mut record = |row: Row| {
         eprintln!("{}", report::line(&row));
         rows.push(row);
     };
-    if options.targets {
-        // Ours last, so that the peer's objects are in our way and not the reverse.
-        for subject in subjects.iter().rev() {
-            let tenants = Tenants::new(*subject, JUDGED, &sandbox);
-            record(applied(&tenants, None)?);
-            if *subject == Subject::Gpufleet {
-                record(planned(&tenants, Some(&proxy))?);
-            }
-        }
-    }
-    for count in options.tenants.iter().filter(|_| !options.targets) {
+    for count in &options.tenants {
         for subject in subjects {
-            for route in [None, Some(&proxy)] {
-                record(whole_life(&Tenants::new(*subject, *count, &sandbox), route)?);
+            for proxy in [None, Some(&proxy)] {
+                record(whole_life(&Tenants::new(*subject, *count, &sandbox), proxy)?);
             }
         }
     }
-    if options.large > 0 {
+
+    let judged = Tenants::applied_in_pieces(JUDGED, &sandbox)?;
+    let (direct, delayed) = ((&judged, None), (&judged, Some(&proxy)));
+    if options.large == 0 {
+        in_turn(&[direct, delayed])?.into_iter().for_each(&mut record);
+    } else {
+        // In a cluster of its own, or the smaller stack would list its objects too.
+        let (sandbox, proxy) = start_cluster()?;
         let large = Tenants::applied_in_pieces(options.large, &sandbox)?;
+        in_turn(&[direct, delayed, (&large, None)])?.into_iter().for_each(&mut record);
+        record(planned(&large, Some(&proxy))?);
         let small = Tenants::applied_in_pieces(1, &sandbox)?;
-        for (tenants, neighbours) in [(&large, 0), (&small, options.large)] {
-            for route in [None, Some(&proxy)] {
-                record(Row { neighbours, ..planned(tenants, route)? });
-            }
+        for proxy in [None, Some(&proxy)] {
+            record(Row { setting: Setting::Among(options.large), ..planned(&small, proxy)? });
         }
     }
     Ok(report::print(&rows, stop, options))
+}
+
+/// A sandbox, and a slow way to it.
+fn start_cluster() -> Result<(Sandbox, Proxy)> {
+    let sandbox = Sandbox::try_start(&[Scheduler::Volcano])?;
+    sandbox.add_example_fleet();
+    let proxy = sandbox.proxy();
+    proxy.set_latency(LATENCY);
+    Ok((sandbox, proxy))
 }
 
 /// From Ctrl-C to the end of the CLI, at the worst moment: in an apply whose writes get no answer.
@@ -104,32 +117,42 @@ fn time_to_stop(sandbox: &Sandbox) -> Result<Duration> {
     Ok(elapsed)
 }
 
-fn whole_life(tenants: &Tenants, route: Option<&Proxy>) -> Result<Row> {
-    let row = applied(tenants, route)?;
-    Ok(Row { destroy: Some(tenants.measure(&["destroy", "-auto-approve"], route)?), ..row })
+fn whole_life(tenants: &Tenants, proxy: Option<&Proxy>) -> Result<Row> {
+    let apply = Some(tenants.measure(&["apply", "-auto-approve"], proxy)?);
+    let row = planned(tenants, proxy)?;
+    let destroy = Some(tenants.measure(&["destroy", "-auto-approve"], proxy)?);
+    Ok(Row { apply, destroy, ..row })
 }
 
-fn applied(tenants: &Tenants, route: Option<&Proxy>) -> Result<Row> {
-    let apply = tenants.measure(&["apply", "-auto-approve"], route)?;
-    Ok(Row { apply: Some(apply), ..planned(tenants, route)? })
-}
-
-fn planned(tenants: &Tenants, route: Option<&Proxy>) -> Result<Row> {
+fn planned(tenants: &Tenants, proxy: Option<&Proxy>) -> Result<Row> {
     let repeats = match tenants.subject {
         Subject::Gpufleet if tenants.count <= JUDGED => OUR_PLANS,
         _ => 1,
     };
-    // Any exit code but 0 fails the run, so this is a plan with no changes.
-    let plans = (0..repeats).map(|_| tenants.measure(&["plan", "-detailed-exitcode"], route));
-    let mut plans = plans.collect::<Result<Vec<_>>>()?;
-    plans.sort_by_key(|plan| plan.elapsed);
-    Ok(Row {
+    let plans = (0..repeats).map(|_| tenants.measure(&PLAN, proxy));
+    Ok(row((tenants, proxy), Setting::Alone, &plans.collect::<Result<Vec<_>>>()?))
+}
+
+/// Plans by each route in turn, round after round. A shared machine's speed wanders by more than these plans
+/// may differ, and so they meet the same speeds.
+fn in_turn(routes: &[Route<'_>]) -> Result<Vec<Row>> {
+    let mut runs: Vec<_> = routes.iter().map(|route| (*route, Vec::new())).collect();
+    for _ in 0..OUR_PLANS {
+        for ((tenants, proxy), plans) in &mut runs {
+            plans.push(tenants.measure(&PLAN, *proxy)?);
+        }
+    }
+    Ok(runs.iter().map(|(route, plans)| row(*route, Setting::InTurn, plans)).collect())
+}
+
+fn row((tenants, proxy): Route<'_>, setting: Setting, plans: &[Measure]) -> Row {
+    Row {
         subject: tenants.subject,
         tenants: tenants.count,
-        is_delayed: route.is_some(),
-        neighbours: 0,
+        setting,
+        is_delayed: proxy.is_some(),
         apply: None,
-        plan: plans.swap_remove(repeats / 2),
+        plan: Measure::median(plans),
         destroy: None,
-    })
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::measure::Measure;
 use super::tenants::Subject;
-use super::{JUDGED, Options, Row};
+use super::{JUDGED, Options, Row, Setting};
 
 const HEADING: &str = "\
 | Provider | Tenants | Route | Apply | No-change plan | Destroy | Requests: apply, plan, destroy | Provider's CPU in the plan | Provider's peak memory |
@@ -18,16 +18,19 @@ pub fn line(row: &Row) -> String {
     };
     let times = each(&|run| Some(format!("{:.1} s", run.elapsed.as_secs_f64()))).join(" | ");
     let requests = each(&|run| run.requests.map(|count| count.to_string())).join(", ");
-    let among =
-        if row.neighbours > 0 { format!(", among {}", row.neighbours) } else { String::new() };
+    let setting = match row.setting {
+        Setting::Alone => String::new(),
+        Setting::InTurn => ", in turn".to_owned(),
+        Setting::Among(others) => format!(", among {others}"),
+    };
     format!(
-        "| {} | {}{among} | {} | {times} | {} | {:.2} s | {:.0} MB |",
+        "| {} | {}{setting} | {} | {times} | {} | {:.2} s | {:.0} MB |",
         row.subject.name(),
         row.tenants,
         if row.is_delayed { "+50 ms" } else { "direct" },
         if row.is_delayed { &requests } else { "-" },
         row.plan.provider_cpu.as_secs_f64(),
-        runs.iter().flatten().map(|run| run.provider_peak_megabytes).fold(0.0, f64::max),
+        runs.iter().flatten().map(|run| run.provider_peak_megabytes()).fold(0.0, f64::max),
     )
 }
 
@@ -65,19 +68,19 @@ pub fn print(rows: &[Row], stop: Duration, options: &Options) -> ExitCode {
 
 fn targets(rows: &[Row], options: &Options) -> Vec<Target> {
     let size = JUDGED;
-    let find = |subject, tenants, is_delayed| {
-        rows.iter().find(|row| {
-            (row.subject, row.tenants, row.is_delayed) == (subject, tenants, is_delayed)
-        })
+    let find = |wanted| {
+        rows.iter().find(|row| (row.subject, row.tenants, row.setting, row.is_delayed) == wanted)
     };
-    let (Some(ours), Some(delayed)) =
-        (find(Subject::Gpufleet, size, false), find(Subject::Gpufleet, size, true))
+    let alone = |subject| find((subject, size, Setting::Alone, false));
+    let in_turn =
+        |tenants, is_delayed| find((Subject::Gpufleet, tenants, Setting::InTurn, is_delayed));
+    let (Some(ours), Some(direct), Some(delayed)) =
+        (alone(Subject::Gpufleet), in_turn(size, false), in_turn(size, true))
     else {
         return Vec::new();
     };
-    let (peer, large) =
-        (find(Subject::Peer, size, false), find(Subject::Gpufleet, options.large, false));
-    let among = rows.iter().find(|row| row.neighbours > 0 && row.is_delayed);
+    let (peer, large) = (alone(Subject::Peer), in_turn(options.large, false));
+    let among = find((Subject::Gpufleet, 1, Setting::Among(options.large), true));
     let seconds = |run: &Measure| run.elapsed.as_secs_f64();
     let requests = |row: &Row| row.plan.requests.map(|count| count as f64);
     let growth = options.large as f64 / size as f64;
@@ -101,23 +104,23 @@ fn targets(rows: &[Row], options: &Options) -> Vec<Target> {
         (format!("Requests of a plan at {size}"), requests(delayed), 30.0),
         (
             "Seconds that 50 ms adds to it".to_owned(),
-            Some(seconds(&delayed.plan) - seconds(&ours.plan)),
+            Some(seconds(&delayed.plan) - seconds(&direct.plan)),
             1.0,
         ),
         (
             format!("Peak memory at {size}, in MB"),
-            runs.map(|run| run.provider_peak_megabytes).reduce(f64::max),
+            runs.map(|run| run.provider_peak_megabytes()).reduce(f64::max),
             50.0,
         ),
         (
             format!("A plan's CPU time, {} over {size}", options.large),
-            large.map(|large| large.plan.provider_cpu.div_duration_f64(ours.plan.provider_cpu)),
+            large.map(|large| large.plan.provider_cpu.div_duration_f64(direct.plan.provider_cpu)),
             growth,
         ),
         (
             format!("A plan's memory, {} over {size}", options.large),
             large.map(|large| {
-                large.plan.provider_peak_megabytes / ours.plan.provider_peak_megabytes
+                large.plan.provider_peak_megabytes() / direct.plan.provider_peak_megabytes()
             }),
             growth,
         ),
