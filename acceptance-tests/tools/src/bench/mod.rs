@@ -14,11 +14,10 @@ use tenants::{Subject, Tenants};
 
 const LATENCY: Duration = Duration::from_millis(50);
 
-/// Any exit code but 0 fails the run, so this is a plan with no changes.
-const PLAN: [&str; 2] = ["plan", "-detailed-exitcode"];
-
 /// A plan is short enough for noise to matter, so the median of several counts.
 const OUR_PLANS: usize = 5;
+
+const ROUNDS: usize = 3;
 
 /// The number of tenants at which the targets are set.
 const JUDGED: usize = 200;
@@ -59,6 +58,20 @@ enum Setting {
 /// A stack, and the proxy that it goes through, if any.
 type Route<'a> = (&'a Tenants, Option<&'a Proxy>);
 
+/// A stack that is applied to a cluster of its own.
+struct Apart {
+    tenants: Tenants,
+    proxy: Proxy,
+    sandbox: Sandbox,
+}
+
+impl Apart {
+    fn start(subject: Subject, count: usize) -> Result<Self> {
+        let (sandbox, proxy) = start_cluster()?;
+        Ok(Self { tenants: Tenants::applied_in_pieces(subject, count, &sandbox)?, proxy, sandbox })
+    }
+}
+
 pub fn run(options: &Options) -> Result<ExitCode> {
     let subjects =
         if options.alone { &[Subject::Gpufleet][..] } else { &[Subject::Gpufleet, Subject::Peer] };
@@ -77,19 +90,20 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         }
     }
 
-    let judged = Tenants::applied_in_pieces(JUDGED, &sandbox)?;
-    let (direct, delayed) = ((&judged, None), (&judged, Some(&proxy)));
-    if options.large == 0 {
-        in_turn(&[direct, delayed])?.into_iter().for_each(&mut record);
-    } else {
-        // In a cluster of its own, or the smaller stack would list its objects too.
-        let (sandbox, proxy) = start_cluster()?;
-        let large = Tenants::applied_in_pieces(options.large, &sandbox)?;
-        in_turn(&[direct, delayed, (&large, None)])?.into_iter().for_each(&mut record);
-        record(planned(&large, Some(&proxy))?);
-        let small = Tenants::applied_in_pieces(1, &sandbox)?;
-        for proxy in [None, Some(&proxy)] {
-            record(Row { setting: Setting::Among(options.large), ..planned(&small, proxy)? });
+    // Each in a cluster of its own, or ours would list the others' objects too.
+    let ours = Tenants::applied_in_pieces(Subject::Gpufleet, JUDGED, &sandbox)?;
+    let peer = (!options.alone).then(|| Apart::start(Subject::Peer, JUDGED)).transpose()?;
+    let large = (options.large > 0).then(|| Apart::start(Subject::Gpufleet, options.large));
+    let large = large.transpose()?;
+    let mut routes = vec![(&ours, None), (&ours, Some(&proxy))];
+    routes.extend(peer.iter().chain(&large).map(|apart| (&apart.tenants, None)));
+    in_turn(&routes)?.into_iter().for_each(&mut record);
+
+    if let Some(Apart { tenants, proxy, sandbox }) = &large {
+        record(planned(tenants, Some(proxy))?);
+        let small = Tenants::applied_in_pieces(Subject::Gpufleet, 1, sandbox)?;
+        for proxy in [None, Some(proxy)] {
+            record(Row { setting: Setting::Among(tenants.count), ..planned(&small, proxy)? });
         }
     }
     Ok(report::print(&rows, stop, options))
@@ -125,21 +139,25 @@ fn whole_life(tenants: &Tenants, proxy: Option<&Proxy>) -> Result<Row> {
 }
 
 fn planned(tenants: &Tenants, proxy: Option<&Proxy>) -> Result<Row> {
+    Ok(row((tenants, proxy), Setting::Alone, &plans((tenants, proxy))?))
+}
+
+fn plans((tenants, proxy): Route<'_>) -> Result<Vec<Measure>> {
     let repeats = match tenants.subject {
         Subject::Gpufleet if tenants.count <= JUDGED => OUR_PLANS,
         _ => 1,
     };
-    let plans = (0..repeats).map(|_| tenants.measure(&PLAN, proxy));
-    Ok(row((tenants, proxy), Setting::Alone, &plans.collect::<Result<Vec<_>>>()?))
+    // Any exit code but 0 fails the run, so this is a plan with no changes.
+    (0..repeats).map(|_| tenants.measure(&["plan", "-detailed-exitcode"], proxy)).collect()
 }
 
 /// Plans by each route in turn, round after round. A shared machine's speed wanders by more than these plans
 /// may differ, and so they meet the same speeds.
 fn in_turn(routes: &[Route<'_>]) -> Result<Vec<Row>> {
     let mut runs: Vec<_> = routes.iter().map(|route| (*route, Vec::new())).collect();
-    for _ in 0..OUR_PLANS {
-        for ((tenants, proxy), plans) in &mut runs {
-            plans.push(tenants.measure(&PLAN, *proxy)?);
+    for _ in 0..ROUNDS {
+        for (route, so_far) in &mut runs {
+            so_far.extend(plans(*route)?);
         }
     }
     Ok(runs.iter().map(|(route, plans)| row(*route, Setting::InTurn, plans)).collect())

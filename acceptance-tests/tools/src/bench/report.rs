@@ -73,13 +73,15 @@ fn targets(rows: &[Row], options: &Options) -> Vec<Target> {
     };
     let alone = |subject| find((subject, size, Setting::Alone, false));
     let in_turn =
-        |tenants, is_delayed| find((Subject::Gpufleet, tenants, Setting::InTurn, is_delayed));
-    let (Some(ours), Some(direct), Some(delayed)) =
-        (alone(Subject::Gpufleet), in_turn(size, false), in_turn(size, true))
-    else {
+        |subject, tenants, is_delayed| find((subject, tenants, Setting::InTurn, is_delayed));
+    let (Some(ours), Some(direct), Some(delayed)) = (
+        alone(Subject::Gpufleet),
+        in_turn(Subject::Gpufleet, size, false),
+        in_turn(Subject::Gpufleet, size, true),
+    ) else {
         return Vec::new();
     };
-    let (peer, large) = (alone(Subject::Peer), in_turn(options.large, false));
+    let large = in_turn(Subject::Gpufleet, options.large, false);
     let among = find((Subject::Gpufleet, 1, Setting::Among(options.large), true));
     let seconds = |run: &Measure| run.elapsed.as_secs_f64();
     let requests = |row: &Row| row.plan.requests.map(|count| count as f64);
@@ -88,12 +90,13 @@ fn targets(rows: &[Row], options: &Options) -> Vec<Target> {
     let at_least = [
         (
             format!("Plan at {size}, times faster than the peer"),
-            peer.map(|peer| seconds(&peer.plan) / seconds(&ours.plan)),
+            in_turn(Subject::Peer, size, false)
+                .map(|peer| seconds(&peer.plan) / seconds(&direct.plan)),
             15.0,
         ),
         (
             format!("Apply at {size}, times faster than the peer"),
-            peer.and_then(|peer| {
+            alone(Subject::Peer).and_then(|peer| {
                 Some(seconds(peer.apply.as_ref()?) / seconds(ours.apply.as_ref()?))
             }),
             4.0,

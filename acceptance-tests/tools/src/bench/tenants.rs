@@ -67,8 +67,8 @@ impl Tenants {
     }
 
     /// Applies a few tenants at a time, and joins their states into one.
-    pub fn applied_in_pieces(count: usize, sandbox: &Sandbox) -> Result<Self> {
-        let tenants = Self::new(Subject::Gpufleet, count, sandbox);
+    pub fn applied_in_pieces(subject: Subject, count: usize, sandbox: &Sandbox) -> Result<Self> {
+        let tenants = Self::new(subject, count, sandbox);
         let file = tenants.stack.dir().join("terraform.tfstate");
         let (mut state, mut resources) = (Value::Null, Vec::new());
         for first in (0..count).step_by(PIECE) {
