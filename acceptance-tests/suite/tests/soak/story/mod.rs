@@ -113,11 +113,14 @@ impl Story {
     /// Another stack makes a function in place of ours. Whatever our state says, an apply must leave it alone.
     fn meet_rival(&mut self) {
         let (sandbox, path) = (Sandbox::shared(), self.site.deployment_path(BORROWED));
-        if !sandbox.exists(&path) {
+        // In one request, since a killed run's deletion may end at any moment.
+        let deletion = sandbox.request("DELETE", &path, Value::Null);
+        if deletion.status == 404 {
             return;
         }
+        assert!(deletion.is_success(), "{path} was not deleted: {}", deletion.message());
         self.note("rival stacks", "");
-        sandbox.delete(&path);
+        sandbox.wait_until_gone(&path);
         let rival = Stack::new(Cli::Tofu, self.site.provider_block(sandbox.connection()));
         let function = json!({
             "name": self.site.name("function", BORROWED),
