@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use futures::{Stream, StreamExt};
 use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
@@ -32,8 +32,7 @@ pub struct Pinned {
 impl Pinned {
     /// Makes a certificate for this process, and trusts only the client's.
     pub fn to(client_pem: &str) -> Result<Self, Failure> {
-        // The CLI's key is P-521, which ring cannot verify.
-        let provider = Arc::new(crypto::aws_lc_rs::default_provider());
+        let provider = Arc::new(quick_to_start());
         let verifier = OnlyClient {
             certificate: CertificateDer::from_pem_slice(client_pem.as_bytes())?,
             algorithms: provider.signature_verification_algorithms,
@@ -71,6 +70,25 @@ impl Pinned {
                     .ok()
             })
     }
+}
+
+/// A plan starts us three times, and aws-lc spends up to a tenth of a second on entropy before its first random
+/// byte. ring asks the system for them, but cannot verify the CLI's P-521 key.
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum exchange, which a local socket can do without"
+)]
+fn quick_to_start() -> CryptoProvider {
+    let CryptoProvider { signature_verification_algorithms, .. } =
+        crypto::aws_lc_rs::default_provider();
+    CryptoProvider { signature_verification_algorithms, ..crypto::ring::default_provider() }
+}
+
+/// Has aws-lc gather its entropy while the CLI is busy, and not in the first connection to a server.
+pub fn prepare_for_clients() {
+    tokio::task::spawn_blocking(|| {
+        crypto::aws_lc_rs::default_provider().secure_random.fill(&mut [0])
+    });
 }
 
 #[derive(Debug)]
