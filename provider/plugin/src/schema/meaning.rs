@@ -144,12 +144,13 @@ pub(crate) fn keep_planned(
     altered: &mut Vec<Problem>,
 ) -> Data {
     map_attributes(attributes, planned, result, |attribute, planned, result| {
-        let same_size = planned.elements().len() == result.elements().len()
-            && planned.entries().count() == result.entries().count();
-        let comparable = result.is_set()
-            && planned.is_set()
-            && same_size
-            && !matches!(attribute.shape, Shape::Set(_));
+        let lines_up = match attribute.shape {
+            Shape::List(_) => planned.elements().len() == result.elements().len(),
+            Shape::Map(_) => planned.entries().count() == result.entries().count(),
+            Shape::Set(_) => false,
+            Shape::Leaf(_) | Shape::Object(_) => true,
+        };
+        let comparable = result.is_set() && planned.is_set() && lines_up;
         if matches!(planned, Data::Unknown) {
             return result.clone();
         }

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
-use super::{secrets, with_defaults};
-use crate::value::json;
+use super::{keep_planned, secrets, with_defaults};
+use crate::value::{json, msgpack};
 use crate::{Attributes, Data, Secret};
 
 #[derive(Clone, Attributes)]
@@ -49,11 +49,33 @@ fn secrets_are_found_at_any_depth_and_nothing_else_is() {
 }
 
 #[test]
-fn an_object_comes_out_with_exactly_the_declared_attributes() {
-    let stored = data(r#"{ "retired": 1, "admin": { "retired": 2, "password": "kept" } }"#);
-    let expected = r#"{
-      "name": "main", "headers": null, "users": null, "by_region": null,
-      "admin": { "user": "guest", "password": "kept" }
+fn an_object_keeps_only_the_declared_attributes_that_have_a_value() {
+    let stored = r#"{
+      "retired": 1, "users": null, "headers": { "off": null },
+      "admin": { "retired": 2, "password": "kept" }
     }"#;
-    assert_eq!(with_defaults(&Gateway::attributes(), stored), data(expected));
+    let expected = r#"{
+      "name": "main", "headers": { "off": null }, "admin": { "user": "guest", "password": "kept" }
+    }"#;
+    assert_eq!(with_defaults(&Gateway::attributes(), data(stored)), data(expected));
+}
+
+#[test]
+fn a_null_attribute_is_sent_but_not_held_and_a_null_entry_of_a_map_is_both() {
+    let attributes = Gateway::attributes();
+    let gateway = data(r#"{ "name": "main", "headers": { "off": null } }"#);
+    let bytes = msgpack::encode(&attributes, &gateway);
+    let sent = rmpv::decode::read_value(&mut bytes.as_slice()).unwrap();
+    assert_eq!(sent.as_map().map(Vec::len), Some(attributes.len()));
+    assert_eq!(msgpack::decode(&attributes, &bytes), Ok(gateway));
+}
+
+#[test]
+fn a_value_that_the_server_drops_from_an_object_is_named() {
+    let planned = data(r#"{ "admin": { "user": "root", "password": "kept" } }"#);
+    let (result, mut altered) = (data(r#"{ "admin": { "password": "kept" } }"#), Vec::new());
+    let state = keep_planned(&Gateway::attributes(), planned.clone(), &result, &mut altered);
+    assert_eq!(state, planned);
+    let altered: Vec<_> = altered.iter().map(ToString::to_string).collect();
+    assert!(matches!(&altered[..], [only] if only.contains("`user` was set to")), "{altered:?}");
 }

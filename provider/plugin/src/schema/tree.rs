@@ -36,7 +36,7 @@ pub(super) fn map_objects(
     }
 }
 
-/// Rebuilds an object with exactly the declared attributes, each from its own value and `other`'s.
+/// Rebuilds an object with only the declared attributes, each from its own value and `other`'s.
 pub(super) fn map_attributes(
     attributes: &[Attribute],
     object: Data,
@@ -44,15 +44,21 @@ pub(super) fn map_attributes(
     mut rebuild: impl FnMut(&Attribute, Data, &Data) -> Data,
 ) -> Data {
     let Data::Map(mut entries) = object else { return object };
+    let mut kept = 0;
     for attribute in attributes {
+        let entry = entries.get_mut(attribute.name);
         let mut rebuilt = |data| rebuild(attribute, data, other.get(attribute.name));
-        match entries.get_mut(attribute.name) {
-            Some(data) => *data = rebuilt(std::mem::take(data)),
-            None => drop(entries.insert(attribute.name.into(), rebuilt(Data::Null))),
+        if let Some(data) = entry {
+            *data = rebuilt(std::mem::take(data));
+            kept += usize::from(!data.is_null());
+        } else if let Some(data) = Some(rebuilt(Data::Null)).filter(|data| !data.is_null()) {
+            entries.insert(attribute.name.into(), data);
+            kept += 1;
         }
     }
-    if entries.len() > attributes.len() {
-        entries.retain(|name, _| attributes.iter().any(|attribute| attribute.name == name));
+    if entries.len() > kept {
+        let is_declared = |name: &str| attributes.iter().any(|attribute| attribute.name == name);
+        entries.retain(|name, data| !data.is_null() && is_declared(name));
     }
     Data::Map(entries)
 }

@@ -22,7 +22,7 @@ pub enum Data {
     String(String),
     /// A list or a set.
     List(Vec<Data>),
-    /// A map or an object.
+    /// A map or an object. Most attributes of an object are null, and those need no entry.
     Map(BTreeMap<String, Data>),
 }
 
@@ -36,11 +36,13 @@ impl Data {
         }
     }
 
-    /// Sets an entry of a map or object.
+    /// Sets an entry of a map or object. Null removes it.
     pub fn set(&mut self, key: &str, value: Self) {
-        if let Self::Map(entries) = self {
-            entries.insert(key.to_owned(), value);
-        }
+        let Self::Map(entries) = self else { return };
+        match value {
+            Self::Null => entries.remove(key),
+            value => entries.insert(key.to_owned(), value),
+        };
     }
 
     /// Takes in the entries of another map or object.

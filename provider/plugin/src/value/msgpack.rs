@@ -1,5 +1,6 @@
 //! The MessagePack encoding in which values travel.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use rmp::encode;
@@ -29,14 +30,15 @@ pub fn encode(attributes: &[Attribute], data: &Data) -> Vec<u8> {
 
 fn read_object(attributes: &[Attribute], value: &ValueRef<'_>) -> Result<Data> {
     let ValueRef::Map(entries) = value else { return read_absent(value) };
-    let read_entry = |(key, value): &(ValueRef<'_>, ValueRef<'_>)| {
+    let mut object = Data::Map(BTreeMap::new());
+    for (key, value) in entries.iter().filter(|(_, value)| !matches!(value, ValueRef::Nil)) {
         let name = text(key)?;
         let attribute =
             attributes.iter().find(|attribute| attribute.name == name).ok_or_else(mismatch)?;
         let data = read(&attribute.shape, value).map_err(|problem| problem.at(attribute.path()))?;
-        Ok((name.to_owned(), data))
-    };
-    entries.iter().map(read_entry).collect::<Result<_>>().map(Data::Map)
+        object.set(name, data);
+    }
+    Ok(object)
 }
 
 fn read(shape: &Shape, value: &ValueRef<'_>) -> Result<Data> {
