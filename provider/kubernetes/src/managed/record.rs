@@ -50,13 +50,10 @@ impl<F> Record<F> {
     /// The receipt of a write that reached `main`, and never reached state.
     pub fn unrecorded_write(&self, main: &Value) -> Option<Receipt> {
         let part = self.parts.first().filter(|part| part.is(main))?;
+        let receipt = part.receipt_on(main).filter(|receipt| receipt.write != self.write)?;
         // `kubectl rollout undo` brings back an old receipt along with the other annotations.
-        let is_ours = ownership::has_applied_field(
-            main,
-            part.manager(),
-            &Receipt::path(part.borrower.is_some()),
-        );
-        part.receipt_on(main).filter(|receipt| is_ours && receipt.write != self.write)
+        let path = Receipt::path(part.borrower.is_some());
+        ownership::has_applied_field(main, part.manager(), &path).then_some(receipt)
     }
 
     /// Takes in an [unrecorded write](Self::unrecorded_write).
