@@ -1,6 +1,5 @@
 //! The cost of one run of the CLI. The provider's share is read from Linux's /proc.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -14,6 +13,10 @@ const SAMPLE_EVERY: Duration = Duration::from_millis(25);
 /// The unit of the CPU times in /proc.
 const TICK: Duration = Duration::from_millis(10);
 
+/// Positions in /proc/PID/stat, counted from after the process's name.
+const OWN_TIMES: usize = 11;
+const ENDED_CHILDRENS_TIMES: usize = 13;
+
 pub struct Measure {
     pub elapsed: Duration,
     /// Counted by the proxy, so not for a direct run.
@@ -24,7 +27,8 @@ pub struct Measure {
     provider_peak_kibibytes: u32,
 }
 
-#[derive(Clone, Copy)]
+/// What the CLI's providers have used so far.
+#[derive(Clone, Copy, Default)]
 struct Sample {
     ticks: u32,
     peak_kibibytes: u32,
@@ -34,16 +38,13 @@ impl Measure {
     pub fn of(stack: &Stack, command: &[&str], route: Option<&Proxy>) -> Result<Self> {
         route.map(Proxy::take_requests);
         let (started, running) = (Instant::now(), stack.spawn(&[command, &["-no-color"]].concat()));
-        let (cli, has_ended, mut providers) =
-            (running.id(), AtomicBool::new(false), BTreeMap::new());
+        let (cli, has_ended, mut used) = (running.id(), AtomicBool::new(false), Sample::default());
         let (run, elapsed) = std::thread::scope(|scope| {
             scope.spawn(|| {
                 while !has_ended.load(Ordering::Relaxed) {
-                    providers.extend(
-                        children(cli)
-                            .into_iter()
-                            .filter_map(|child| Some((child.clone(), sample(&child)?))),
-                    );
+                    let now = Sample::of_providers(cli);
+                    used.ticks = used.ticks.max(now.ticks);
+                    used.peak_kibibytes = used.peak_kibibytes.max(now.peak_kibibytes);
                     std::thread::sleep(SAMPLE_EVERY);
                 }
             });
@@ -53,15 +54,14 @@ impl Measure {
         });
         run.assert_success();
         ensure!(
-            !providers.is_empty(),
+            used.peak_kibibytes > 0,
             "the provider's process was not found in /proc: the benchmark needs Linux"
         );
-        let peak = providers.values().map(|sample| sample.peak_kibibytes).max().unwrap_or_default();
         Ok(Self {
             elapsed,
             requests: route.map(|proxy| proxy.take_requests().len()),
-            provider_cpu: TICK * providers.values().map(|sample| sample.ticks).sum(),
-            provider_peak_kibibytes: peak,
+            provider_cpu: TICK * used.ticks,
+            provider_peak_kibibytes: used.peak_kibibytes,
         })
     }
 
@@ -93,17 +93,35 @@ fn children(process: u32) -> Vec<String> {
     lists.collect::<Vec<_>>().join(" ").split_whitespace().map(str::to_owned).collect()
 }
 
-fn sample(process: &str) -> Option<Sample> {
-    let (stat, status) = (
-        fs::read_to_string(format!("/proc/{process}/stat")).ok()?,
-        fs::read_to_string(format!("/proc/{process}/status")).ok()?,
-    );
-    // Between fork and exec, a child is still a copy of the CLI.
-    let fields = stat.split_once("(terraform-provi) ")?.1.split(' ');
-    let user_and_system = fields.skip(11).take(2).filter_map(|ticks| ticks.parse::<u32>().ok());
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(Sample {
-        ticks: user_and_system.sum(),
-        peak_kibibytes: peak.trim().trim_end_matches(" kB").parse().ok()?,
-    })
+impl Sample {
+    /// The CLI's own count covers the providers that have ended, even those that came and went between two samples.
+    /// It is read first, so that none counts twice.
+    fn of_providers(cli: u32) -> Self {
+        let stat = fs::read_to_string(format!("/proc/{cli}/stat")).unwrap_or_default();
+        let ended = Self { ticks: ticks(&stat, ENDED_CHILDRENS_TIMES), peak_kibibytes: 0 };
+        children(cli).iter().filter_map(|child| Self::of_provider(child)).fold(ended, |all, one| {
+            Self {
+                ticks: all.ticks + one.ticks,
+                peak_kibibytes: all.peak_kibibytes.max(one.peak_kibibytes),
+            }
+        })
+    }
+
+    fn of_provider(process: &str) -> Option<Self> {
+        let read = |file| fs::read_to_string(format!("/proc/{process}/{file}")).ok();
+        // Between fork and exec, a child is still a copy of the CLI.
+        let stat = read("stat").filter(|stat| stat.contains("(terraform-provi) "))?;
+        let status = read("status")?;
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+        Some(Self {
+            ticks: ticks(&stat, OWN_TIMES),
+            peak_kibibytes: peak.trim().trim_end_matches(" kB").parse().ok()?,
+        })
+    }
+}
+
+/// The sum of a user time and the system time that follows it.
+fn ticks(stat: &str, position: usize) -> u32 {
+    let fields = stat.rsplit(") ").next().unwrap_or_default().split(' ');
+    fields.skip(position).take(2).filter_map(|ticks| ticks.parse::<u32>().ok()).sum()
 }
