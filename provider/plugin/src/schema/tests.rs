@@ -71,6 +71,18 @@ fn a_null_attribute_is_sent_but_not_held_and_a_null_entry_of_a_map_is_both() {
 }
 
 #[test]
+fn an_undeclared_attribute_from_the_cli_is_refused_even_when_it_is_null() {
+    let decode = |name: &str| {
+        let mut bytes = Vec::new();
+        let object = rmpv::Value::Map(vec![(name.into(), rmpv::Value::Nil)]);
+        rmpv::encode::write_value(&mut bytes, &object).unwrap();
+        msgpack::decode(&Gateway::attributes(), &bytes)
+    };
+    assert_eq!(decode("users"), Ok(data("{}")));
+    assert!(decode("retired").is_err());
+}
+
+#[test]
 fn a_value_that_the_server_drops_from_an_object_is_named() {
     let planned = data(r#"{ "admin": { "user": "root", "password": "kept" } }"#);
     let (result, mut altered) = (data(r#"{ "admin": { "password": "kept" } }"#), Vec::new());

@@ -31,7 +31,7 @@ pub fn encode(attributes: &[Attribute], data: &Data) -> Vec<u8> {
 fn read_object(attributes: &[Attribute], value: &ValueRef<'_>) -> Result<Data> {
     let ValueRef::Map(entries) = value else { return read_absent(value) };
     let mut object = Data::Map(BTreeMap::new());
-    for (key, value) in entries.iter().filter(|(_, value)| !matches!(value, ValueRef::Nil)) {
+    for (key, value) in entries {
         let name = text(key)?;
         let attribute =
             attributes.iter().find(|attribute| attribute.name == name).ok_or_else(mismatch)?;
