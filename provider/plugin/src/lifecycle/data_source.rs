@@ -68,7 +68,7 @@ impl<D: DataSource> DataSourceType for Query<D> {
             Box::pin(D::read(query, &*cx.service::<D::Service>().await?, cx)).await
         });
         let mut state = read.await?.encode();
-        for (name, configured) in config.entries().filter(|(_, data)| !data.is_null()) {
+        for (name, configured) in config.entries() {
             state.set(name, configured.clone());
         }
         Ok(state)

@@ -1,5 +1,7 @@
 //! Walks over every object nested in a value.
 
+use std::collections::BTreeMap;
+
 use tf_provider::AttributePath;
 
 use crate::{Attribute, Data, Shape};
@@ -44,23 +46,12 @@ pub(super) fn map_attributes(
     mut rebuild: impl FnMut(&Attribute, Data, &Data) -> Data,
 ) -> Data {
     let Data::Map(mut entries) = object else { return object };
-    let mut kept = 0;
+    let mut rebuilt = Data::Map(BTreeMap::new());
     for attribute in attributes {
-        let entry = entries.get_mut(attribute.name);
-        let mut rebuilt = |data| rebuild(attribute, data, other.get(attribute.name));
-        if let Some(data) = entry {
-            *data = rebuilt(std::mem::take(data));
-            kept += usize::from(!data.is_null());
-        } else if let Some(data) = Some(rebuilt(Data::Null)).filter(|data| !data.is_null()) {
-            entries.insert(attribute.name.into(), data);
-            kept += 1;
-        }
+        let data = entries.remove(attribute.name).unwrap_or_default();
+        rebuilt.set(attribute.name, rebuild(attribute, data, other.get(attribute.name)));
     }
-    if entries.len() > kept {
-        let is_declared = |name: &str| attributes.iter().any(|attribute| attribute.name == name);
-        entries.retain(|name, data| !data.is_null() && is_declared(name));
-    }
-    Data::Map(entries)
+    rebuilt
 }
 
 /// Replaces the attributes, at any depth, for which `replace` has a value.
