@@ -8,7 +8,7 @@ use tonic::{Request, Response, Status, async_trait};
 use tracing::Instrument;
 
 use super::proto::*;
-use super::{identity, schema, tls, wire};
+use super::{identity, schema, wire};
 use crate::context::READ_TIMEOUT;
 use crate::lifecycle::{DataSourceType, Planned, ResourceType};
 use crate::schema::{refuse_write_only, secrets, validate, with_defaults};
@@ -118,7 +118,6 @@ impl provider_server::Provider for Server {
         &self,
         request: Request<ConfigureRequest>,
     ) -> Reply<DiagnosticsReply> {
-        tls::prepare_for_clients();
         let (request, cx, settings) =
             (request.into_inner(), &Context::standalone(), &self.provider.settings);
         let work = async {

@@ -84,13 +84,6 @@ fn quick_to_start() -> CryptoProvider {
     CryptoProvider { signature_verification_algorithms, ..crypto::ring::default_provider() }
 }
 
-/// Has aws-lc gather its entropy while the CLI is busy, and not in the first connection to a server.
-pub fn prepare_for_clients() {
-    tokio::task::spawn_blocking(|| {
-        crypto::aws_lc_rs::default_provider().secure_random.fill(&mut [0])
-    });
-}
-
 #[derive(Debug)]
 struct OnlyClient {
     certificate: CertificateDer<'static>,
