@@ -14,13 +14,13 @@ mod exchange;
 mod fault;
 pub mod lepton;
 pub mod nvcf;
+mod random_faults;
 pub mod runai;
 mod server;
-mod weather;
 
 pub use exchange::Exchange;
 pub use fault::Fault;
-pub use gpufleet_weather::{Hazard, Mishap, Weather};
+pub use gpufleet_random_faults::{FaultKind, InjectedFault, RandomFaults};
 pub use server::Server;
 
 /// A random UUID.

@@ -7,13 +7,13 @@ use axum::extract::{Query, Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{Html, IntoResponse, Response};
-use gpufleet_weather::{GATEWAY_PAGE, Mishap, Sky, Weather};
+use gpufleet_random_faults::{FaultInjector, GATEWAY_PAGE, InjectedFault, RandomFaults};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
 use crate::exchange::body_value;
 use crate::fault::{Effect, broken_connection, injected_reply};
-use crate::{Exchange, Fault, weather};
+use crate::{Exchange, Fault, random_faults};
 
 /// Serves a router on a free loopback port, on a thread of its own, until it is dropped.
 pub struct Server {
@@ -26,7 +26,7 @@ pub struct Server {
 struct Record {
     log: Vec<Exchange>,
     faults: Vec<Fault>,
-    sky: Sky,
+    injector: FaultInjector,
 }
 
 impl Server {
@@ -82,17 +82,17 @@ impl Server {
     }
 
     /// Makes requests fail at random. An injected fault comes first.
-    pub fn set_weather(&self, weather: Weather) {
-        self.record.lock().unwrap().sky.set(weather);
+    pub fn set_random_faults(&self, faults: RandomFaults) {
+        self.record.lock().unwrap().injector.set(faults);
     }
 
-    pub fn clear_weather(&self) {
-        self.record.lock().unwrap().sky.clear();
+    pub fn clear_random_faults(&self) {
+        self.record.lock().unwrap().injector.clear();
     }
 
-    /// What all weather so far has done, in order.
-    pub fn mishaps(&self) -> Vec<Mishap> {
-        self.record.lock().unwrap().sky.mishaps().to_vec()
+    /// The random faults so far, in order.
+    pub fn injected(&self) -> Vec<InjectedFault> {
+        self.record.lock().unwrap().injector.injected().to_vec()
     }
 
     /// Proves that the injected faults did happen, so that a mistyped path cannot pass a test.
@@ -108,7 +108,7 @@ impl Record {
     fn take_effect(&mut self, request: &Exchange) -> Option<Effect> {
         let Some(fault) = self.faults.iter_mut().find(|fault| fault.applies_to(request, &self.log))
         else {
-            return weather::effect(&mut self.sky, request);
+            return random_faults::effect(&mut self.injector, request);
         };
         fault.times -= 1;
         Some(fault.effect.clone())

@@ -7,14 +7,14 @@ use std::{fmt, io};
 use anyhow::{Result, bail};
 use axum::body::{Body, to_bytes};
 use futures::{StreamExt, stream};
-use gpufleet_weather::{GATEWAY_PAGE, Mishap, Sky, Weather};
+use gpufleet_random_faults::{FaultInjector, GATEWAY_PAGE, InjectedFault, RandomFaults};
 use hyper::Response;
 use hyper::body::Incoming;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
 use serde_json::{Value, json};
 
 use crate::tls::{Authority, Server};
-use crate::{Api, Connection, weather};
+use crate::{Api, Connection, random_faults};
 
 /// A request as the proxy received it.
 #[derive(Clone, Debug)]
@@ -120,7 +120,7 @@ struct Shared {
     requests: Vec<Request>,
     latency: Duration,
     interceptor: Option<Interceptor>,
-    sky: Sky,
+    injector: FaultInjector,
 }
 
 /// Passes on the client's token, so the client's own rights apply. Dropping it closes its port.
@@ -165,17 +165,17 @@ impl Proxy {
     }
 
     /// Makes requests fail at random. It meets those that the closure of `intercept` forwards.
-    pub fn set_weather(&self, weather: Weather) {
-        self.shared.lock().unwrap().sky.set(weather);
+    pub fn set_random_faults(&self, faults: RandomFaults) {
+        self.shared.lock().unwrap().injector.set(faults);
     }
 
-    pub fn clear_weather(&self) {
-        self.shared.lock().unwrap().sky.clear();
+    pub fn clear_random_faults(&self) {
+        self.shared.lock().unwrap().injector.clear();
     }
 
-    /// What all weather so far has done, in order.
-    pub fn mishaps(&self) -> Vec<Mishap> {
-        self.shared.lock().unwrap().sky.mishaps().to_vec()
+    /// The random faults so far, in order.
+    pub fn injected(&self) -> Vec<InjectedFault> {
+        self.shared.lock().unwrap().injector.injected().to_vec()
     }
 
     /// Decides each later request, in place of any earlier closure. It may block, and may use the sandbox.
@@ -238,7 +238,7 @@ async fn handle(
         None => Answer::Forward,
     };
     let answer = match answer {
-        Answer::Forward => weather::answer(&mut shared.lock().unwrap().sky, &request),
+        Answer::Forward => random_faults::answer(&mut shared.lock().unwrap().injector, &request),
         chosen => chosen,
     };
 

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 /// Only there to turn a hang into a failure, on however busy a machine.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(180);
 
 /// `prefix` with a suffix that no other call in this process gets. No result is the start of another.
 pub fn unique(prefix: &str) -> String {
@@ -17,7 +17,7 @@ pub fn unique(prefix: &str) -> String {
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(start.elapsed() < TIMEOUT, "gave up waiting until {what}");
         std::thread::sleep(
             (start.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_millis(250)),
         );

@@ -23,15 +23,15 @@ mod diagnostics;
 mod files;
 mod import;
 mod installation;
-mod ordeals;
 mod plan;
 mod run;
 mod stack;
 mod state;
+mod vendor_checks;
 mod witness;
 
 pub use cli::Cli;
-pub use conformance::{Conformance, Slip};
+pub use conformance::{Conformance, KnownDeviation};
 pub use diagnostics::{Diagnostic, Diagnostics, Severity};
 pub use files::{example, examples_dir};
 pub use gpufleet_sandbox::{eventually, repository_root, unique, upstream};

@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 use crate::{Diagnostic, Diagnostics, files};
 
 /// Only there to turn a hang into a failure with output.
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 const POLL: Duration = Duration::from_millis(10);
 
 /// A finished run. `Display` gives its whole output in readable form.
@@ -180,8 +180,8 @@ impl Running {
         let start = Instant::now();
         while !done(self) {
             assert!(
-                start.elapsed() < PATIENCE,
-                "still waiting after {PATIENCE:?}\n{}",
+                start.elapsed() < TIMEOUT,
+                "still waiting after {TIMEOUT:?}\n{}",
                 self.so_far()
             );
             sleep(POLL);

@@ -116,7 +116,7 @@ pub fn resource_name(name: &str) -> Result<(), String> {
     ))
 }
 
-/// The candidate that `name` is most likely a slip for, if any is close. Case is ignored, and a
+/// The candidate that `name` is most likely a typo for, if any is close. Case is ignored, and a
 /// candidate that contains the name is close, so that `H100` finds `NVIDIA-H100-80GB-HBM3`.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name: String = name.to_lowercase().chars().take(320).collect();
@@ -258,7 +258,7 @@ mod tests {
     }
 
     #[test]
-    fn nearest_finds_slips_and_parts_but_not_strangers() {
+    fn nearest_finds_typos_and_parts_but_not_strangers() {
         let names = ["nvidia.com/gpu", "amd.com/gpu", "NVIDIA-H100-80GB-HBM3"];
         assert_eq!(nearest("nvidia.com/gpus", names), Some("nvidia.com/gpu"));
         assert_eq!(nearest("h100", names), Some("NVIDIA-H100-80GB-HBM3"));

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use self::process::{Folder, Process};
 use crate::fleet::COMMONS_LABEL;
 use crate::object::Object;
-use crate::testing::PATIENCE;
+use crate::testing::TIMEOUT;
 use crate::tls::Authority;
 use crate::{Api, Connection, User, has_real_schedulers, tool};
 
@@ -172,7 +172,7 @@ impl ControlPlane {
         while !done(&self.api) {
             let mut processes = self.processes.lock().unwrap();
             processes.iter_mut().try_for_each(Process::ensure_running)?;
-            if start.elapsed() > PATIENCE {
+            if start.elapsed() > TIMEOUT {
                 let logs: Vec<_> = processes.iter().map(Process::last_words).collect();
                 bail!("gave up waiting until {what}\n{}", logs.join("\n"));
             }

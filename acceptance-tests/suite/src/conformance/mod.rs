@@ -14,7 +14,7 @@ use crate::state::items;
 use crate::{files, upstream};
 
 /// A place where the vendor's document is known to differ from its server.
-pub struct Slip {
+pub struct KnownDeviation {
     /// A difference is excused if its description contains all of these.
     pub fragments: &'static [&'static str],
     /// The evidence that the document is the one at fault.
@@ -27,7 +27,7 @@ pub struct Slip {
 /// ```text
 /// if let Some(mut check) = Conformance::to("runai/openapi-2.24-subset.json") {
 ///     check.exchanges("", &server.log());
-///     check.assert_only(&SLIPS);
+///     check.assert_only(&DEVIATIONS);
 /// }
 /// ```
 pub struct Conformance {
@@ -118,11 +118,13 @@ impl Conformance {
         }
     }
 
-    /// Asserts that something was checked, and that every difference is a known slip.
+    /// Asserts that something was checked, and that every difference is a known deviation.
     #[track_caller]
-    pub fn assert_only(&self, slips: &[Slip]) {
+    pub fn assert_only(&self, deviations: &[KnownDeviation]) {
         let is_known = |difference: &&String| {
-            slips.iter().any(|slip| slip.fragments.iter().all(|it| difference.contains(it)))
+            deviations
+                .iter()
+                .any(|deviation| deviation.fragments.iter().all(|it| difference.contains(it)))
         };
         let unknown: Vec<_> = self.differences.iter().filter(|it| !is_known(it)).collect();
         assert!(unknown.is_empty(), "these differ from the vendor's document: {unknown:#?}");

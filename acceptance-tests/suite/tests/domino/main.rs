@@ -13,7 +13,7 @@ mod setting;
 use std::ops::Deref;
 
 use gpufleet_fakes::domino::{Behaviour, FakeDomino};
-use gpufleet_suite::{Cli, Conformance, Slip, Stack};
+use gpufleet_suite::{Cli, Conformance, KnownDeviation, Stack};
 
 /// A fake that, as a test ends, checks all that it was sent and answered against Domino's API documents.
 struct Domino(FakeDomino);
@@ -51,32 +51,32 @@ impl Deref for Domino {
     }
 }
 
-const SLIPS: [Slip; 7] = [
-    Slip {
+const DEVIATIONS: [KnownDeviation; 7] = [
+    KnownDeviation {
         fragments: &["'/metadata': missing properties 'pagination'"],
         because: "the document declares no such field, and Domino's guide reads `metadata.totalCount`",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["POST /api/modelServing/v1/modelApis has no reply 200"],
         because: "Domino's guide reports 200 from a live server",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["DELETE /api/modelServing/", "has no reply 200"],
         because: "Domino's guide reports 200 from a live server",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["/api/modelServing/", "has no reply 4"],
         because: "these routes declare no errors, and the guide reports them",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["DELETE /api/modelServing/", "has no reply 500"],
         because: "the guide reports 500 while a version runs",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["ModelDeployment reply 200 at '': want array"],
         because: "the guide shows one object",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["stopModelDeployment request has no JSON body"],
         because: "the guide sends `{}`",
     },
@@ -109,7 +109,7 @@ impl Drop for Domino {
                 && let Some(mut check) = Conformance::to(document)
             {
                 check.exchanges(prefix, &exchanges);
-                check.assert_only(&SLIPS);
+                check.assert_only(&DEVIATIONS);
             }
         }
         // Only code that runs in Domino's workspaces is evidence of `/cliSiteConfig`.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use gpufleet_sandbox::{Answer, Connection, Hazard, Node, Request, Sandbox, Weather};
+use gpufleet_sandbox::{Answer, Connection, FaultKind, Node, RandomFaults, Request, Sandbox};
 use gpufleet_suite::{Action, Cli};
 use serde_json::json;
 
@@ -26,15 +26,17 @@ fn lives_through(estate: &Estate) {
 fn with_one_request_in_five_failing_a_single_apply_converges() {
     let run = |(seed, scheduler)| {
         let estate = Estate::under(Cli::Tofu, scheduler);
-        estate.proxy.set_weather(Weather::new(seed).one_in(5).with(Hazard::ExpiredToken));
+        estate
+            .proxy
+            .set_random_faults(RandomFaults::new(seed).one_in(5).with(FaultKind::ExpiredToken));
         lives_through(&estate);
-        estate.proxy.mishaps()
+        estate.proxy.injected()
     };
     // Side by side, since most of the time goes on pauses.
     let met: BTreeSet<_> = std::thread::scope(|scope| {
         let cases = [(1, "volcano"), (2, "kai"), (3, "kueue"), (4, "native")];
         let runs = cases.map(|case| scope.spawn(move || run(case)));
-        runs.into_iter().flat_map(|run| run.join().unwrap()).map(|mishap| mishap.hazard).collect()
+        runs.into_iter().flat_map(|run| run.join().unwrap()).map(|fault| fault.kind).collect()
     });
     assert!(met.len() >= 7, "{met:?}");
 }

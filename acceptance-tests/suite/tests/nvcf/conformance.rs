@@ -1,25 +1,25 @@
 //! NVIDIA publishes the schemas of some replies, under the administrators' routes, and none of requests.
 
 use gpufleet_fakes::Exchange;
-use gpufleet_suite::{Conformance, Slip};
+use gpufleet_suite::{Conformance, KnownDeviation};
 
-const FUNCTION_SLIPS: [Slip; 2] = [
-    Slip {
+const FUNCTION_DEVIATIONS: [KnownDeviation; 2] = [
+    KnownDeviation {
         fragments: &["undeclared field 'llmInvocationConfig'"],
         because: "The document is older than the field, which the server's FunctionDto has.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["undeclared field 'preferredOrder'"],
         because: "The server hides the field from its document, and returns it all the same.",
     },
 ];
 
-const CLUSTER_SLIPS: [Slip; 2] = [
-    Slip {
+const CLUSTER_DEVIATIONS: [KnownDeviation; 2] = [
+    KnownDeviation {
         fragments: &["undeclared field 'oAuthClientId'"],
         because: "The document lacks the field, which the server's GetClusterResponse has.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["but got null"],
         because: "The cluster API writes unset fields as nulls, and its document marks none as nullable.",
     },
@@ -39,7 +39,7 @@ pub fn check_replies(log: &[Exchange]) {
                 .find(|(key, _)| it.reply.get(key).is_some())
                 .map(|(_, schema)| (schema, &it.reply))
         });
-    check("nvcf/nvcf-openapi.yaml", function_replies.collect(), &FUNCTION_SLIPS);
+    check("nvcf/nvcf-openapi.yaml", function_replies.collect(), &FUNCTION_DEVIATIONS);
 
     let listed = successes
         .iter()
@@ -50,17 +50,17 @@ pub fn check_replies(log: &[Exchange]) {
     check(
         "nvcf/sis-openapi.yaml",
         clusters.map(|it| ("GetClusterResponse", it)).collect(),
-        &CLUSTER_SLIPS,
+        &CLUSTER_DEVIATIONS,
     );
 }
 
-fn check(document: &str, replies: Vec<(&str, &serde_json::Value)>, slips: &[Slip]) {
+fn check(document: &str, replies: Vec<(&str, &serde_json::Value)>, deviations: &[KnownDeviation]) {
     if !replies.is_empty()
         && let Some(mut check) = Conformance::to(document)
     {
         for (schema, reply) in replies {
             check.value(schema, &format!("/components/schemas/{schema}"), reply);
         }
-        check.assert_only(slips);
+        check.assert_only(deviations);
     }
 }

@@ -1,7 +1,7 @@
 //! What holds for every type, whatever goes wrong.
 
 use gpufleet_fakes::nvcf::{FakeNvcf, KEY, NEVER_READY};
-use gpufleet_fakes::{Fault, Hazard, Weather};
+use gpufleet_fakes::{Fault, FaultKind, RandomFaults};
 use gpufleet_suite::{Cli, eventually};
 use serde_json::json;
 
@@ -35,7 +35,7 @@ fn with_one_request_in_five_failing_each_apply_converges_and_no_secret_is_shown(
         let block = world.nvcf.provider_block();
         world.set_provider(block.replace(&format!("api_key = {KEY:?}"), &token_file));
         let before = counts(&world);
-        world.nvcf.set_weather(Weather::new(seed).with(Hazard::ExpiredToken));
+        world.nvcf.set_random_faults(RandomFaults::new(seed).with(FaultKind::ExpiredToken));
 
         let changed = one_of_each("2")
             .replace("hub-password", "hub-password-2")
@@ -51,7 +51,7 @@ fn with_one_request_in_five_failing_each_apply_converges_and_no_secret_is_shown(
         let service_key = world.get(CLUSTER, "/service_key");
         shown += &(world.destroy().to_string() + &world.logs());
         assert_eq!(counts(&world), before, "seed {seed}");
-        assert!(world.nvcf.mishaps().len() > 3);
+        assert!(world.nvcf.injected().len() > 3);
 
         // The last is the user and the password as they are sent.
         let secrets = [KEY, "token-1", "token-2", "datadog-key", "hub-password", "YWNtZTpodWIt"];

@@ -1,7 +1,7 @@
 //! What holds for every type, whatever goes wrong.
 
 use gpufleet_fakes::runai::{CLIENT_ID, CLIENT_SECRET, FakeRunai, Generation};
-use gpufleet_fakes::{Fault, Hazard, Weather};
+use gpufleet_fakes::{Fault, FaultKind, RandomFaults};
 use gpufleet_suite::{Action, eventually};
 use serde_json::{Value, json};
 
@@ -73,7 +73,7 @@ fn with_one_request_in_five_failing_each_apply_converges_and_no_secret_is_shown(
     for (seed, generation) in (1..).zip(Generation::ALL) {
         let site = site(generation);
         let stack = site.stack.without_state().capture_logs();
-        site.fake.set_weather(Weather::new(seed).with(Hazard::ExpiredToken));
+        site.fake.set_random_faults(RandomFaults::new(seed).with(FaultKind::ExpiredToken));
         let mut shown = String::new();
         for hcl in [UNRELATED, &UNRELATED.replace("first", "second").replace("lab\"", "lab 2\"")] {
             shown += &stack.apply(hcl).to_string();
@@ -81,7 +81,7 @@ fn with_one_request_in_five_failing_each_apply_converges_and_no_secret_is_shown(
         }
         shown += &(stack.destroy().to_string() + &stack.logs());
         assert_eq!(counts(&site), BEFORE, "seed {seed}");
-        assert!(site.fake.mishaps().len() > 3);
+        assert!(site.fake.injected().len() > 3);
 
         let tokens = site.fake.tenant().tokens.clone();
         let secrets = [CLIENT_SECRET, "hf-token", "install-credential"];

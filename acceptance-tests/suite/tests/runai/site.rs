@@ -85,7 +85,7 @@ impl Site {
 impl Drop for Site {
     fn drop(&mut self) {
         if !std::thread::panicking() {
-            crate::slips::assert_conforms(&self.fake);
+            crate::deviations::assert_conforms(&self.fake);
         }
     }
 }

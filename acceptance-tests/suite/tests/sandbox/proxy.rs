@@ -1,6 +1,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use gpufleet_sandbox::{Answer, Api, Hazard, Request, Sandbox, Weather, unique};
+use gpufleet_sandbox::{Answer, Api, FaultKind, RandomFaults, Request, Sandbox, unique};
 use serde_json::{Value, json};
 
 #[test]
@@ -62,19 +62,21 @@ fn the_proxy_streams_watches() {
 }
 
 #[test]
-fn weather_strikes_only_where_it_can_and_until_it_clears() {
+fn random_faults_happen_only_where_they_can_and_until_they_are_cleared() {
     let proxy = Sandbox::shared().proxy();
     let api = Api::new(proxy.connection());
     let status = |path: &str| api.request("GET", path, Value::Null).status;
 
-    proxy.set_weather(Weather::new(1).one_in(1).only(&[Hazard::CutWatch, Hazard::WebhookNotReady]));
+    proxy.set_random_faults(
+        RandomFaults::new(1).one_in(1).only(&[FaultKind::CutWatch, FaultKind::WebhookNotReady]),
+    );
     assert_eq!(status("/version"), 200);
     assert!(catch_unwind(AssertUnwindSafe(|| status("/api/v1/nodes?watch=true"))).is_err());
-    proxy.set_weather(Weather::new(1).one_in(1).only(&[Hazard::Throttling]));
+    proxy.set_random_faults(RandomFaults::new(1).one_in(1).only(&[FaultKind::Throttling]));
     assert_eq!(status("/version"), 429);
-    proxy.clear_weather();
+    proxy.clear_random_faults();
     assert_eq!(status("/version"), 200);
 
-    let mishaps: Vec<_> = proxy.mishaps().iter().map(ToString::to_string).collect();
-    assert_eq!(mishaps, ["CutWatch: GET /api/v1/nodes", "Throttling: GET /version"]);
+    let injected: Vec<_> = proxy.injected().iter().map(ToString::to_string).collect();
+    assert_eq!(injected, ["CutWatch: GET /api/v1/nodes", "Throttling: GET /version"]);
 }

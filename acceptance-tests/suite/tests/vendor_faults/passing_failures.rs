@@ -1,6 +1,6 @@
 //! A single apply outlasts failures that pass, and makes nothing twice.
 
-use gpufleet_fakes::{Fault, Server, Weather};
+use gpufleet_fakes::{Fault, RandomFaults, Server};
 use serde_json::json;
 
 use crate::site::{Site, everything};
@@ -22,10 +22,10 @@ fn lives_a_whole_life(site: &Site, before_step: impl Fn(usize)) {
 #[test]
 fn with_one_request_in_five_failing_a_single_apply_converges() {
     let site = Site::plain();
-    site.lepton.set_weather(Weather::new(1));
-    site.domino.set_weather(Weather::new(2));
+    site.lepton.set_random_faults(RandomFaults::new(1));
+    site.domino.set_random_faults(RandomFaults::new(2));
     lives_a_whole_life(&site, drop);
-    assert!(site.servers().iter().all(|server| !server.mishaps().is_empty()));
+    assert!(site.servers().iter().all(|server| !server.injected().is_empty()));
 }
 
 #[test]

@@ -22,7 +22,6 @@ pub struct Manifest {
     pub(super) borrower: Option<String>,
     pub(super) lifetime: Lifetime,
     pub(super) released: Vec<FieldPath>,
-    pub(super) unwatched: Vec<FieldPath>,
     alternatives: Vec<(FieldPath, Value)>,
 }
 
@@ -57,7 +56,6 @@ impl Manifest {
             borrower: None,
             lifetime: Lifetime::Declared,
             released: Vec::new(),
-            unwatched: Vec::new(),
             alternatives: Vec::new(),
         }
     }
@@ -86,13 +84,6 @@ impl Manifest {
     /// If we declared this field before, it keeps its value and becomes someone else's to set.
     pub fn releasing(mut self, field: &[&str]) -> Self {
         self.released.push(FieldPath::new(field));
-        self
-    }
-
-    /// We write this field, but what becomes of it later is no drift.
-    #[allow(dead_code, reason = "no resource declares such an object yet")]
-    pub fn unwatched(mut self, field: &[&str]) -> Self {
-        self.unwatched.push(FieldPath::new(field));
         self
     }
 

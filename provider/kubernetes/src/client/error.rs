@@ -113,7 +113,7 @@ impl Cause {
     }
 
     /// For how long to keep trying. A denial is never tried again.
-    pub fn patience(&self, has_answered_before: bool) -> Duration {
+    pub fn retry_window(&self, has_answered_before: bool) -> Duration {
         Duration::from_secs(match self {
             // A webhook that was just installed takes a while to serve.
             Self::Refused(status) if status.is_webhook_away() => 120,
@@ -199,7 +199,7 @@ impl ApiError {
 
     /// Whether the server is out of reach or failing, as opposed to refusing.
     pub(super) fn is_outage(&self) -> bool {
-        !self.cause.patience(true).is_zero()
+        !self.cause.retry_window(true).is_zero()
     }
 
     /// Whether the server's validation refused what was sent.
@@ -262,7 +262,7 @@ mod tests {
     }
 
     #[test]
-    fn each_failure_has_its_patience_and_only_some_may_have_taken_effect() {
+    fn each_failure_has_its_retry_window_and_only_some_may_have_taken_effect() {
         let conflict =
             |path| refusal(409, "the object has been modified", "resourcequotas").met_at(path);
         let cases = [
@@ -298,11 +298,11 @@ mod tests {
         ];
         for (cause, seconds, doubt) in cases {
             assert_eq!(
-                (cause.patience(true).as_secs(), cause.leaves_doubt()),
+                (cause.retry_window(true).as_secs(), cause.leaves_doubt()),
                 (seconds, doubt),
                 "{cause:?}"
             );
         }
-        assert_eq!(Cause::Unreachable("refused".into()).patience(false).as_secs(), 2);
+        assert_eq!(Cause::Unreachable("refused".into()).retry_window(false).as_secs(), 2);
     }
 }

@@ -21,7 +21,7 @@ const DEADLINE: Duration = Duration::from_secs(70);
 const LARGEST_REPLY: usize = 256 << 20;
 
 /// Enough for a passing fault on the way to a pod, and little for a pod that is down.
-const RELAY_PATIENCE: Duration = Duration::from_secs(3);
+const RELAY_RETRY_WINDOW: Duration = Duration::from_secs(3);
 
 /// A request that is safe to repeat, as all of ours are.
 pub struct Request {
@@ -135,9 +135,9 @@ impl Api<'_> {
         let mut retries = Retries::default();
         loop {
             let reply = Box::pin(self.send(request, read)).await?;
-            let patience =
-                if reply.may_be_from_the_way() { RELAY_PATIENCE } else { Duration::ZERO };
-            match retries.pause(Instant::now(), patience, asked_pause(&reply.headers)) {
+            let window =
+                if reply.may_be_from_the_way() { RELAY_RETRY_WINDOW } else { Duration::ZERO };
+            match retries.pause(Instant::now(), window, asked_pause(&reply.headers)) {
                 Some(pause) if self.cx.sleep(pause).await.is_ok() => {}
                 _ => return Ok(reply),
             }
@@ -173,8 +173,8 @@ impl Api<'_> {
             if renewed && !was_renewed && connection.reject(&login).await {
                 continue;
             }
-            let patience = cause.patience(has_answered.load(Ordering::Relaxed));
-            let Some(pause) = retries.pause(Instant::now(), patience, asked) else { break cause };
+            let window = cause.retry_window(has_answered.load(Ordering::Relaxed));
+            let Some(pause) = retries.pause(Instant::now(), window, asked) else { break cause };
             after_doubt |= cause.leaves_doubt();
             if let Err(problem) = self.cx.sleep(pause).await {
                 let last_try = format!("Could not {}. {}", request.action, cause.describe());

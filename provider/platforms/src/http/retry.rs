@@ -11,25 +11,25 @@ const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 1
 
 /// How long one kind of failure is waited out.
 #[derive(Clone, Copy)]
-pub(super) struct Patience {
+pub(super) struct RetryPolicy {
     pub attempts: u32,
     longest_pause: Duration,
 }
 
 /// With one request in five failing, this many fail in a row about once in 400,000 times. A failure that
 /// lasts longer is most often a wrong setting or an outage, which the user should hear of soon.
-pub(super) const FAILING: Patience =
-    Patience { attempts: 8, longest_pause: Duration::from_secs(2) };
+pub(super) const FAILING: RetryPolicy =
+    RetryPolicy { attempts: 8, longest_pause: Duration::from_secs(2) };
 
 /// Each attempt may take as long as a connection is given.
-const UNREACHABLE: Patience = Patience { attempts: 6, ..FAILING };
+const UNREACHABLE: RetryPolicy = RetryPolicy { attempts: 6, ..FAILING };
 
 /// Throttling passes by itself.
-const THROTTLED: Patience = Patience { attempts: 14, longest_pause: Duration::from_secs(15) };
+const THROTTLED: RetryPolicy = RetryPolicy { attempts: 14, longest_pause: Duration::from_secs(15) };
 
 /// How long to wait after this many attempts, or `None` to give up.
 pub(super) fn pause(error: &Error, attempts: u32, is_repeatable: bool) -> Option<Duration> {
-    let patience = match error.status() {
+    let policy = match error.status() {
         Some(429) => THROTTLED,
         // The server gave up before it had the whole request.
         Some(408) => FAILING,
@@ -37,11 +37,11 @@ pub(super) fn pause(error: &Error, attempts: u32, is_repeatable: bool) -> Option
         _ if is_repeatable && error.is_transient() => FAILING,
         _ => return None,
     };
-    let pause = error.retry_after().unwrap_or_else(|| patience.backoff(attempts));
-    (attempts < patience.attempts).then_some(pause)
+    let pause = error.retry_after().unwrap_or_else(|| policy.backoff(attempts));
+    (attempts < policy.attempts).then_some(pause)
 }
 
-impl Patience {
+impl RetryPolicy {
     /// Doubles each time, with jitter, so that parallel calls do not return together.
     pub fn backoff(self, attempts: u32) -> Duration {
         let full = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(attempts.saturating_sub(1)));

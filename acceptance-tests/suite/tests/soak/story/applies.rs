@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use gpufleet_sandbox::{Answer, Weather, eventually};
+use gpufleet_sandbox::{Answer, RandomFaults, eventually};
 use gpufleet_suite::{Diagnostic, Run, Running, import_block};
 
 use super::Story;
@@ -14,7 +14,7 @@ use crate::hcl;
 const MOST_IMPORT_ROUNDS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Mishap {
+enum Ending {
     CtrlC,
     Kill,
     /// As when a CI runner dies: nothing that the run did reaches the state.
@@ -27,22 +27,22 @@ impl Story {
         let watched = self.watch_serving();
         match self.rng.u8(..8) {
             0..=1 => {
-                self.proxy.set_weather(Weather::new(self.rng.u64(..)));
+                self.proxy.set_random_faults(RandomFaults::new(self.rng.u64(..)));
                 self.note("applies under faults", "");
                 self.apply_to_the_end();
-                self.proxy.clear_weather();
+                self.proxy.clear_random_faults();
                 self.assert_cluster_matches(&self.config);
                 self.remember_precious();
             }
-            2..=4 => self.apply_until(Mishap::CtrlC),
-            5..=6 => self.apply_until(Mishap::Kill),
-            _ => self.apply_until(Mishap::KillAndLoseState),
+            2..=4 => self.apply_until(Ending::CtrlC),
+            5..=6 => self.apply_until(Ending::Kill),
+            _ => self.apply_until(Ending::KillAndLoseState),
         }
         self.assert_kept_serving(watched);
     }
 
     /// Holds up one write, before or after it takes effect, and ends the run there.
-    fn apply_until(&mut self, mishap: Mishap) {
+    fn apply_until(&mut self, ending: Ending) {
         self.remember_marks();
         let state_file = self.stack.dir().join("terraform.tfstate");
         let state = std::fs::read(&state_file).unwrap_or_default();
@@ -64,24 +64,24 @@ impl Story {
             seen.load(Ordering::SeqCst) >= fatal || running.has_ended()
         });
         if running.has_ended() {
-            self.note("applies that ended before their mishap", "");
+            self.note("applies that ended before they could be stopped", "");
             self.judge(running.wait());
         } else {
-            self.end(running, mishap, &detail);
-            if mishap == Mishap::KillAndLoseState {
+            self.end(running, ending, &detail);
+            if ending == Ending::KillAndLoseState {
                 std::fs::write(state_file, state).unwrap();
             }
         }
         self.proxy.stop_intercepting();
     }
 
-    fn end(&mut self, running: Running, mishap: Mishap, detail: &str) {
-        let (what, run) = match mishap {
-            Mishap::CtrlC => ("Ctrl-Cs", running.interrupt()),
-            Mishap::Kill => ("kills", running.kill_providers()),
-            Mishap::KillAndLoseState => ("kills that lose the state", running.kill_providers()),
+    fn end(&mut self, running: Running, ending: Ending, detail: &str) {
+        let (what, run) = match ending {
+            Ending::CtrlC => ("Ctrl-Cs", running.interrupt()),
+            Ending::Kill => ("kills", running.kill_providers()),
+            Ending::KillAndLoseState => ("kills that lose the state", running.kill_providers()),
         };
-        self.is_behind |= mishap != Mishap::CtrlC;
+        self.is_behind |= ending != Ending::CtrlC;
         self.note(
             what,
             &format!(

@@ -9,7 +9,7 @@ mod strangers;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use gpufleet_sandbox::{Proxy, Sandbox, Weather};
+use gpufleet_sandbox::{Proxy, RandomFaults, Sandbox};
 use gpufleet_suite::{Cli, Stack};
 use serde_json::{Value, json};
 use strangers::OWNED;
@@ -69,11 +69,11 @@ impl Story {
         self.converge();
         self.evict_strangers(|story| story.stack.destroy_error());
 
-        self.proxy.set_weather(Weather::new(self.rng.u64(..)));
+        self.proxy.set_random_faults(RandomFaults::new(self.rng.u64(..)));
         self.note("destroys under faults", "");
         self.stack.destroy();
         self.assert_cluster_matches(&Config::default());
-        self.tally.insert("faulty requests", self.proxy.mishaps().len());
+        self.tally.insert("faulty requests", self.proxy.injected().len());
         self.site.clear();
     }
 

@@ -62,7 +62,6 @@ impl Watch<'_> {
         let AppliedObject { key, applied, opaque, .. } = self.applied;
         let is_changed = |path: &FieldPath, value: &Value| {
             !fields::holds(object, path, value)
-                && !self.is_unwatched(path)
                 && !self.manifest.is_some_and(|it| it.has_alternative_at(path, object))
                 && !self.is_given_up(path, object)
                 && !harmless::is_growth(key, path, value, object)
@@ -195,10 +194,6 @@ impl Watch<'_> {
         path.get(object).is_none() && self.manifest.is_some_and(|it| path.get(&it.body).is_none())
     }
 
-    fn is_unwatched(self, path: &FieldPath) -> bool {
-        self.manifest.iter().flat_map(|it| &it.unwatched).any(|it| path.starts_with(it))
-    }
-
     /// Whether this undeclared field can be drift at all.
     pub(super) fn is_in_scope(self, path: &FieldPath) -> bool {
         let is_released = self.manifest.is_some_and(|it| it.released.contains(path));
@@ -207,7 +202,7 @@ impl Watch<'_> {
                 || self.manifest.is_some_and(|it| path.get(&it.body).is_some()));
         let is_owners = self.applied.borrower.is_some()
             && !harmless::counts_when_borrowed(path, &self.applied.applied);
-        !(is_released || is_own_data || is_owners || self.is_unwatched(path))
+        !(is_released || is_own_data || is_owners)
     }
 
     fn is_opaque_data(self, path: &FieldPath) -> bool {

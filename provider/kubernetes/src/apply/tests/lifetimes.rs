@@ -85,7 +85,7 @@ impl Composite for App {
         let claim = self.claim.iter().map(|name| Manifest::new(key(CLAIM, name), claim.clone()));
         let always = [
             Manifest::new(key(Kind::DEPLOYMENT, name), deployment)
-                .unwatched(&["spec", "minReadySeconds"]),
+                .alternating(&["spec", "minReadySeconds"], [json!(1), json!(9)]),
             Manifest::new(key(Kind::SERVICE, name), service),
             Manifest::new(files, json!({ "data": { "file": "private text" } })).revision(),
         ];

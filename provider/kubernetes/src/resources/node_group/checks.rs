@@ -22,7 +22,7 @@ use crate::view::node_group;
 use crate::view::scheduler;
 
 /// How long a plan waits to learn whether a group that has one of our nodes is letting go of it.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Fails only for what apply is sure to refuse. What cannot be read is skipped.
 pub async fn check(plan: &mut Plan<Group>, api: Api<'_>) -> Result<()> {
@@ -102,7 +102,7 @@ async fn check_overlap(
             plan.advise(problem);
             return Ok(());
         }
-        if started.elapsed() >= PATIENCE {
+        if started.elapsed() >= TIMEOUT {
             plan.advise(
                 problem.note(
                     "Apply will refuse this, unless it takes the node out of the other group.",

@@ -21,7 +21,7 @@ use crate::view::node_group::PlannedMembers;
 use crate::view::node_group::RECORD_LABEL;
 
 /// How long an apply waits for another group to let go of a node.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The claim of each group, by its name.
 #[derive(Clone, Default)]
@@ -103,7 +103,7 @@ impl Claims {
 
 /// Waits a while for other groups to let go of these nodes, and fails if one does not.
 pub async fn win(group: &NodeGroup, members: &[&Node], api: Api<'_>) -> Result<()> {
-    retry_for(PATIENCE, "its nodes to leave other node groups", api.cx, || async {
+    retry_for(TIMEOUT, "its nodes to leave other node groups", api.cx, || async {
         let claims =
             Claims::recorded_now(api).await?.as_planned(&Planned::of(api.cx).all_members());
         let rivals = claims.rivals(&group.name, members);

@@ -16,7 +16,7 @@ const PORT: u16 = 15132;
 const NODES_AT_ONCE: usize = 32;
 
 /// A sick node can leave a request unanswered, and must not hold up a refresh.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Daemon {
     /// The path under which the API server passes requests on to it.
@@ -60,7 +60,7 @@ impl Daemon {
     async fn ask(&self, api: Api<'_>) -> Option<Gpud> {
         let states = format!("/v1/states?components={}", Gpud::COMPONENTS.join(","));
         let both = async { tokio::join!(self.get("/machine-info", api), self.get(&states, api)) };
-        let (machine, states) = tokio::time::timeout(PATIENCE, both).await.ok()?;
+        let (machine, states) = tokio::time::timeout(TIMEOUT, both).await.ok()?;
         Some(Gpud::new(&machine.unwrap_or_default(), &states?, &self.command_line))
     }
 

@@ -28,7 +28,7 @@ pub struct Expect {
 }
 
 impl Expect {
-    pub fn patience(&self) -> Option<Duration> {
+    pub fn wait_limit(&self) -> Option<Duration> {
         self.timeout.filter(|timeout| !timeout.is_zero())
     }
 

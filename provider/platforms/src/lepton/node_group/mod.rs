@@ -132,7 +132,7 @@ impl DataSource for NodeGroup {
     type Query = Query;
 
     fn timeout(query: &Query) -> Duration {
-        query.expect.as_ref().and_then(Expect::patience).unwrap_or(Duration::from_mins(5))
+        query.expect.as_ref().and_then(Expect::wait_limit).unwrap_or(Duration::from_mins(5))
     }
 
     async fn read(query: Query, lepton: &Lepton, cx: &Context) -> Result<Self> {
@@ -153,7 +153,7 @@ impl DataSource for NodeGroup {
             expect.check_settings(&seen).map_err(unmet)?;
             match expect.check_nodes(&seen) {
                 Ok(()) => Ok(Progress::Done(seen)),
-                Err(shortfall) if expect.patience().is_some() => Ok(Progress::Waiting(shortfall)),
+                Err(shortfall) if expect.wait_limit().is_some() => Ok(Progress::Waiting(shortfall)),
                 Err(shortfall) => {
                     Err(unmet(shortfall)
                         .note("To wait for machines to join, set `expect.timeout`."))

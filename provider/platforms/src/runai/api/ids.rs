@@ -21,7 +21,7 @@ pub fn is_uuid(text: &str) -> bool {
     text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.chars().all(is_digit)
 }
 
-/// The `check` of a `cluster_id`, where a name is an easy slip.
+/// The `check` of a `cluster_id`, where a name is an easy mistake.
 pub fn check_cluster_id(id: &str) -> Result<(), String> {
     let advice = "Use the `id` of a `gpufleet_runai_cluster` resource or data source.";
     if is_uuid(id) { Ok(()) } else { Err(format!("{id:?} is not a UUID in lower case. {advice}")) }

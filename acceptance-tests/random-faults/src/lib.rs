@@ -1,9 +1,9 @@
 //! Faults drawn from a seed, for the sandbox's proxy and the vendors' fakes.
 //!
 //! ```text
-//! proxy.set_weather(Weather::new(7).one_in(5).with(Hazard::ExpiredToken));
+//! proxy.set_random_faults(RandomFaults::new(7).one_in(5).with(FaultKind::ExpiredToken));
 //! stack.apply(hcl);
-//! assert!(!proxy.mishaps().is_empty());
+//! assert!(!proxy.injected().is_empty());
 //! ```
 //!
 //! A seed fixes the sequence of draws. Requests that race may meet it in another order.
@@ -19,7 +19,7 @@ pub const GATEWAY_PAGE: &str =
 
 /// A kind of fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Hazard {
+pub enum FaultKind {
     /// A 429 with `Retry-After: 0`.
     Throttling,
     /// The API's own 500 or 503, before it acted.
@@ -42,7 +42,7 @@ pub enum Hazard {
     WebhookNotReady,
 }
 
-impl Hazard {
+impl FaultKind {
     /// Those that pass if the client tries again: all but [`ExpiredToken`](Self::ExpiredToken).
     pub const PASSING: [Self; 9] = [
         Self::Throttling,
@@ -64,17 +64,17 @@ impl Hazard {
 
 /// A fault that happened.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mishap {
-    pub hazard: Hazard,
+pub struct InjectedFault {
+    pub kind: FaultKind,
     pub method: String,
     pub path: String,
-    luck: usize,
+    form: usize,
 }
 
-impl Mishap {
+impl InjectedFault {
     /// One of the forms that the fault can take.
     pub fn one_of<T: Clone, const N: usize>(&self, forms: [T; N]) -> T {
-        forms[self.luck % N].clone()
+        forms[self.form % N].clone()
     }
 
     /// How long a stall lasts, or a watch before it is cut.
@@ -83,95 +83,93 @@ impl Mishap {
     }
 }
 
-impl fmt::Display for Mishap {
+impl fmt::Display for InjectedFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {} {}", self.hazard, self.method, self.path)
+        write!(f, "{:?}: {} {}", self.kind, self.method, self.path)
     }
 }
 
 /// Which faults happen, and how often.
 #[derive(Clone, Debug)]
-pub struct Weather {
+pub struct RandomFaults {
     rng: Rng,
     one_in: u32,
-    hazards: Vec<Hazard>,
+    kinds: Vec<FaultKind>,
 }
 
-impl Weather {
-    /// One request in five meets one of [`Hazard::PASSING`]. A single apply is promised to survive that.
+impl RandomFaults {
+    /// One request in five meets one of [`FaultKind::PASSING`]. A single apply is promised to survive that.
     pub fn new(seed: u64) -> Self {
-        Self { rng: Rng::with_seed(seed), one_in: 5, hazards: Hazard::PASSING.to_vec() }
+        Self { rng: Rng::with_seed(seed), one_in: 5, kinds: FaultKind::PASSING.to_vec() }
     }
 
-    /// Of the requests to which one of the hazards can happen.
+    /// Of the requests to which one of the kinds can happen.
     #[must_use]
     pub fn one_in(self, requests: u32) -> Self {
         Self { one_in: requests, ..self }
     }
 
     #[must_use]
-    pub fn only(self, hazards: &[Hazard]) -> Self {
-        Self { hazards: hazards.to_vec(), ..self }
+    pub fn only(self, kinds: &[FaultKind]) -> Self {
+        Self { kinds: kinds.to_vec(), ..self }
     }
 
     #[must_use]
-    pub fn with(mut self, hazard: Hazard) -> Self {
-        self.hazards.push(hazard);
+    pub fn with(mut self, kind: FaultKind) -> Self {
+        self.kinds.push(kind);
         self
     }
 
     #[must_use]
-    pub fn without(mut self, hazard: Hazard) -> Self {
-        self.hazards.retain(|it| *it != hazard);
+    pub fn without(mut self, kind: FaultKind) -> Self {
+        self.kinds.retain(|it| *it != kind);
         self
     }
 }
 
-/// The weather over one server, and what it has done so far.
+/// The random faults of one server, and those that it has injected so far.
 #[derive(Default)]
-pub struct Sky {
-    weather: Option<Weather>,
-    mishaps: Vec<Mishap>,
+pub struct FaultInjector {
+    faults: Option<RandomFaults>,
+    injected: Vec<InjectedFault>,
 }
 
-impl Sky {
-    pub fn set(&mut self, weather: Weather) {
-        self.weather = Some(weather);
+impl FaultInjector {
+    pub fn set(&mut self, faults: RandomFaults) {
+        self.faults = Some(faults);
     }
 
     pub fn clear(&mut self) {
-        self.weather = None;
+        self.faults = None;
     }
 
-    pub fn mishaps(&self) -> &[Mishap] {
-        &self.mishaps
+    pub fn injected(&self) -> &[InjectedFault] {
+        &self.injected
     }
 
-    /// What befalls a request, of the hazards that `can_happen` to it.
+    /// The fault that a request meets, of the kinds that `can_happen` to it.
     pub fn draw(
         &mut self,
         method: &str,
         path: &str,
-        can_happen: impl Fn(Hazard) -> bool,
-    ) -> Option<Mishap> {
-        let Weather { rng, one_in, hazards } = self.weather.as_mut()?;
+        can_happen: impl Fn(FaultKind) -> bool,
+    ) -> Option<InjectedFault> {
+        let RandomFaults { rng, one_in, kinds } = self.faults.as_mut()?;
         // Every request takes the same draws, so that one which differs does not shift the rest.
-        let (is_hit, choice, luck) = (rng.u32(..*one_in) == 0, rng.usize(..), rng.usize(..));
-        let has_struck = |hazard: Hazard| {
-            self.mishaps
-                .iter()
-                .any(|it| (it.hazard, &*it.method, &*it.path) == (hazard, method, path))
+        let (is_hit, choice, form) = (rng.u32(..*one_in) == 0, rng.usize(..), rng.usize(..));
+        let has_struck = |kind: FaultKind| {
+            self.injected.iter().any(|it| (it.kind, &*it.method, &*it.path) == (kind, method, path))
         };
-        let is_spent = |hazard: Hazard| hazard.strikes_once() && has_struck(hazard);
-        let possible: Vec<_> = hazards
+        let is_spent = |kind: FaultKind| kind.strikes_once() && has_struck(kind);
+        let possible: Vec<_> = kinds
             .iter()
             .copied()
             .filter(|it| is_hit && can_happen(*it) && !is_spent(*it))
             .collect();
-        let hazard = possible[choice.checked_rem(possible.len())?];
-        let mishap = Mishap { hazard, method: method.to_owned(), path: path.to_owned(), luck };
-        self.mishaps.push(mishap.clone());
-        Some(mishap)
+        let kind = possible[choice.checked_rem(possible.len())?];
+        let fault = InjectedFault { kind, method: method.to_owned(), path: path.to_owned(), form };
+        self.injected.push(fault.clone());
+        Some(fault)
     }
 }
 
@@ -179,24 +177,24 @@ impl Sky {
 mod tests {
     use super::*;
 
-    fn hazards(weather: Weather, can_happen: fn(Hazard) -> bool) -> Vec<Hazard> {
-        let mut sky = Sky::default();
-        sky.set(weather);
-        (0..1000).filter_map(|_| Some(sky.draw("GET", "/", can_happen)?.hazard)).collect()
+    fn kinds(faults: RandomFaults, can_happen: fn(FaultKind) -> bool) -> Vec<FaultKind> {
+        let mut injector = FaultInjector::default();
+        injector.set(faults);
+        (0..1000).filter_map(|_| Some(injector.draw("GET", "/", can_happen)?.kind)).collect()
     }
 
     #[test]
     fn a_seed_fixes_the_faults_and_one_request_in_five_meets_one() {
-        let drawn = hazards(Weather::new(1), |_| true);
-        assert_eq!(drawn, hazards(Weather::new(1), |_| true));
-        assert_ne!(drawn, hazards(Weather::new(2), |_| true));
+        let drawn = kinds(RandomFaults::new(1), |_| true);
+        assert_eq!(drawn, kinds(RandomFaults::new(1), |_| true));
+        assert_ne!(drawn, kinds(RandomFaults::new(2), |_| true));
         assert!((150..250).contains(&drawn.len()), "{}", drawn.len());
-        assert!(Hazard::PASSING.iter().all(|hazard| drawn.contains(hazard)));
+        assert!(FaultKind::PASSING.iter().all(|kind| drawn.contains(kind)));
     }
 
     #[test]
     fn a_request_meets_only_what_can_happen_to_it_and_an_expiry_only_once() {
-        let always = Weather::new(1).one_in(1).with(Hazard::ExpiredToken);
-        assert_eq!(hazards(always, |it| it == Hazard::ExpiredToken), [Hazard::ExpiredToken]);
+        let always = RandomFaults::new(1).one_in(1).with(FaultKind::ExpiredToken);
+        assert_eq!(kinds(always, |it| it == FaultKind::ExpiredToken), [FaultKind::ExpiredToken]);
     }
 }

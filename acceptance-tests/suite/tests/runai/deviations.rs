@@ -1,70 +1,70 @@
 //! Where the API document of 2.24 is known to differ from the servers.
 
 use gpufleet_fakes::runai::{FakeRunai, Generation};
-use gpufleet_suite::{Conformance, Slip};
+use gpufleet_suite::{Conformance, KnownDeviation};
 
-const BOTH: &[Slip] = &[
-    Slip {
+const BOTH: &[KnownDeviation] = &[
+    KnownDeviation {
         fragments: &["POST /api/v1/token request", "undeclared field"],
         because: "The document spells the keys clientID and appID. The guides and runapy do not.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["node-pools", "reply", "/label", "length must be >=1"],
         because: "The default pool has no label, and the server returns empty strings for it.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["DELETE /api/v1/org-unit/projects", "'deleteType'"],
         because: "The server's handler takes it, but marks it as internal.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["DELETE /api/v1/org-unit/projects", "'force'"],
         because: "The server's handler takes it too.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["DELETE /api/v1/clusters", "has no reply 404"],
         because: "Every handler answers so for a row that is missing.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["DELETE", "reply 400", "want object, but got string"],
         because: "These handlers refuse with a bare JSON string.",
     },
 ];
 
-const ADDED_BY_3_0: &[Slip] = &[
-    Slip { fragments: &["undeclared field 'rank'"], because: "It replaces `priority`." },
-    Slip {
+const ADDED_BY_3_0: &[KnownDeviation] = &[
+    KnownDeviation { fragments: &["undeclared field 'rank'"], because: "It replaces `priority`." },
+    KnownDeviation {
         fragments: &["cluster-install-info", "'bootstrapToken'"],
         because: "It replaces `clientSecret`.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["cluster-install-info", "missing properties 'clientSecret'"],
         because: "`bootstrapToken` replaces it.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["node-pools", "undeclared field 'description'"],
         because: "Pools gain a description.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["node-pools", "PodsPlacementStrategy'"],
         because: "Placement has a second form.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["node-pools", "undeclared field 'timeBasedFairShare'"],
         because: "Pools gain this setting.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["node-pools", "undeclared field 'numaAwareScheduling'"],
         because: "Pools gain this setting.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["reply", "undeclared field 'gpuMemoryPortion"],
         because: "A fraction is returned under a second name.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["access-rules", "/subjectType", "must be one of"],
         because: "`all-authenticated-users` is new.",
     },
-    Slip {
+    KnownDeviation {
         fragments: &["GET /api/v2/authorization/roles is not a route"],
         because: "It replaces the first version.",
     },
@@ -78,6 +78,6 @@ pub fn assert_conforms(fake: &FakeRunai) {
     log.retain(|it| !(it.status == 404 && it.is("GET", "/v2/authorization/roles")));
     check.exchanges("", &log);
     let newer = if is_newer { ADDED_BY_3_0 } else { &[] };
-    let slips = BOTH.iter().chain(newer).map(|slip| Slip { ..*slip });
-    check.assert_only(&slips.collect::<Vec<_>>());
+    let deviations = BOTH.iter().chain(newer).map(|deviation| KnownDeviation { ..*deviation });
+    check.assert_only(&deviations.collect::<Vec<_>>());
 }
