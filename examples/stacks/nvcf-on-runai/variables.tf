@@ -20,7 +20,7 @@ variable "nvcf_cluster" {
 }
 
 variable "cluster_key" {
-  description = "The key that its registration gave: the output of ./register, or what NGC's console showed. If this state has gpufleet_nvcf_cluster.this, first move that as the guide says."
+  description = "The key that its registration gave: the output of ./register, or what NGC's console showed. If this state has gpufleet_nvcf_cluster.this, first move that as the changelog says."
   type        = string
   sensitive   = true
 
