@@ -1,5 +1,6 @@
 //! The executable: the provider when a CLI starts it, and its subcommands when a person does.
 
+mod connection;
 mod drift;
 mod export;
 mod install;

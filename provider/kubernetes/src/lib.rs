@@ -18,6 +18,7 @@ pub use crate::client::Kubernetes;
 pub use crate::export::{Export, Exported, Options as ExportOptions};
 pub use crate::resources::adoption::LeftOut;
 use crate::resources::{cluster, function, node_group, project, quota};
+pub use crate::view::options::ConnectionOptions;
 
 /// Adds this crate's settings and types to the provider.
 pub fn register(provider: Provider) -> Provider {

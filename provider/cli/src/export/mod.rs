@@ -14,11 +14,11 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::Args;
-use clap::builder::NonEmptyStringValueParser;
 use folder::{CONFIGURATION, Folder, IMPORTS};
 use gpufleet_kubernetes::{Export, ExportOptions};
-use gpufleet_rules::{Scheduler, names};
 use module::Module;
+
+use crate::connection::{ConnectionArguments, namespace};
 
 const AFTER_HELP: &str = "\
 It only reads the cluster. Without --kubeconfig it connects by the provider's KUBE_* variables.
@@ -37,40 +37,25 @@ Exit codes:
 pub struct Arguments {
     /// Where to write gpufleet.tf and gpufleet-imports.tf, and provider.tf if it has no configuration yet
     folder: PathBuf,
-    /// The kubeconfig of the cluster
-    #[arg(long, value_name = "PATH", value_parser = NonEmptyStringValueParser::new())]
-    kubeconfig: Option<String>,
-    /// The kubeconfig's context to use, in place of its current one
-    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    context: Option<String>,
-    /// Whose queues to export: volcano, kai, kueue, runai or native. Detected, unless several are installed
-    #[arg(long, value_name = "NAME")]
-    scheduler: Option<Scheduler>,
+    #[command(flatten)]
+    connection: ConnectionArguments,
     /// Only these namespaces, and the queues that they use
     #[arg(long = "project", value_name = "NAMES", value_delimiter = ',', value_parser = namespace)]
     projects: Vec<String>,
     /// Also take what a stack, Helm, Argo CD or Flux has, with the cluster's enrolment and its node groups
     #[arg(long)]
     include_managed: bool,
-    /// Where the records of the cluster and of its node groups live, if not in kube-system
-    #[arg(long, value_name = "NAME", value_parser = namespace)]
-    system_namespace: Option<String>,
     /// Overwrite gpufleet.tf and gpufleet-imports.tf
     #[arg(long)]
     force: bool,
 }
 
-fn namespace(name: &str) -> Result<String, String> {
-    names::dns_label(name).map(|()| name.to_owned())
-}
-
 pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let folder = Folder::check(arguments.folder, arguments.force)?;
+    let mut connection = arguments.connection.options();
+    connection.kubeconfig = connection.kubeconfig.map(from_anywhere).transpose()?;
     let options = ExportOptions {
-        kubeconfig: arguments.kubeconfig.map(from_anywhere).transpose()?,
-        context: arguments.context,
-        system_namespace: arguments.system_namespace,
-        scheduler: arguments.scheduler,
+        connection,
         projects: arguments.projects.into_iter().collect(),
         include_managed: arguments.include_managed,
     };

@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gpufleet_plugin::{Body, Context, Parsed, Resource, Result, configuration_of_settings};
-use gpufleet_rules::Scheduler;
+use gpufleet_plugin::{Body, Context, Resource, Result, configuration_of_settings};
 
 use super::{Found, gather, import};
 use crate::client::Kubernetes;
-use crate::client::connection::{Access, SYSTEM_NAMESPACE};
 use crate::resources::adoption::{
     Adoptable, Candidate, LeftOut, Purpose, Scope, Standing, secrets,
 };
@@ -16,21 +14,12 @@ use crate::resources::function::{self, Function};
 use crate::resources::node_group::NodeGroup;
 use crate::resources::project::Project;
 use crate::resources::quota::{Queues, Quota};
-use crate::view::settings::Settings;
+use crate::view::options::{ConnectionOptions, SETTINGS_ARE_OPTIONS};
 
-const SETTINGS_ARE_OPTIONS: &str =
-    "`export` takes these settings as options: --kubeconfig, --context and --scheduler.";
-
-/// Which cluster to export, and how much of it. The `KUBE_*` variables apply as they do to the provider.
+/// Which cluster to export, and how much of it.
 pub struct Options {
-    /// The provider's `kubernetes.config_path`.
-    pub kubeconfig: Option<String>,
-    /// The provider's `kubernetes.config_context`.
-    pub context: Option<String>,
-    /// The provider's `kubernetes.system_namespace`.
-    pub system_namespace: Option<String>,
-    /// The provider's `scheduler`.
-    pub scheduler: Option<Scheduler>,
+    /// How to reach the cluster.
+    pub connection: ConnectionOptions,
     /// The only namespaces to export, with the queues that they use. None stands for all.
     pub projects: BTreeSet<String>,
     /// Whether to take what a stack or another tool has already.
@@ -75,35 +64,11 @@ impl Exported {
     }
 }
 
-impl Options {
-    fn settings(&self) -> Settings {
-        let access = Access {
-            config_path: self.kubeconfig.clone(),
-            config_context: self.context.clone(),
-            system_namespace: self
-                .system_namespace
-                .as_deref()
-                .unwrap_or(SYSTEM_NAMESPACE)
-                .to_owned(),
-            ..Access::default()
-        };
-        let is_given = [&self.kubeconfig, &self.context, &self.system_namespace];
-        Settings {
-            kubernetes: is_given.iter().any(|it| it.is_some()).then_some(access),
-            scheduler: self.scheduler.map(Parsed),
-            ignore_drift: None,
-        }
-    }
-}
-
 impl Export {
     /// Reads the cluster, and writes nothing to it.
     pub async fn read(options: &Options) -> Result<Self> {
-        let settings = options.settings();
-        let provider = configuration_of_settings(&settings)?;
-        let cx = &Context::configured::<Kubernetes>(&settings);
-        let cluster = cx.service::<Kubernetes>().await;
-        let cluster = &*cluster.map_err(|problem| problem.note(SETTINGS_ARE_OPTIONS))?;
+        let provider = configuration_of_settings(&options.connection.settings())?;
+        let (cx, cluster) = &options.connection.connect().await?;
         let (api, scope) = (cluster.api(cx), &Scope(options.projects.clone()));
         api.schedulers().await?;
         api.scheduler().await.map_err(|ambiguity| ambiguity.note(SETTINGS_ARE_OPTIONS))?;

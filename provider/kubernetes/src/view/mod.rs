@@ -6,6 +6,7 @@ pub mod backend;
 mod budgets;
 pub mod flavors;
 pub mod node_group;
+pub mod options;
 mod placement;
 mod planned;
 pub mod project;
