@@ -31,6 +31,7 @@ build: toolchain ## Build the provider and the sandbox into target/debug
 	cargo build --workspace --locked
 
 test: toolchain $(TEST_TOOLS:%=tools-%) $(WITNESS_TOOLS) ## Run all tests
+	@scripts/find-chromium --install >/dev/null
 	cargo test --workspace --locked --no-fail-fast -- --test-threads $(TEST_THREADS)
 
 lint: toolchain tools-lint tools-lint-python ## Check formatting, and run the linters

@@ -4,7 +4,9 @@ mod connection;
 mod drift;
 mod export;
 mod install;
+mod printing;
 mod provider;
+mod status;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -38,6 +40,8 @@ enum Command {
     Drift(drift::Arguments),
     /// Write configuration and import blocks for a cluster's queues, namespaces and GPU Deployments
     Export(export::Arguments),
+    /// Show who holds a cluster's GPUs, who waits for them, and why
+    Status(status::Arguments),
 }
 
 // Calls are short and mostly wait. More workers only wake each other, and take cores from the CLI.
@@ -65,6 +69,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Install(arguments)) => install::run(&arguments),
         Some(Command::Drift(arguments)) => drift::run(&arguments),
         Some(Command::Export(arguments)) => Box::pin(export::run(arguments)).await,
+        Some(Command::Status(arguments)) => Box::pin(status::run(arguments)).await,
         None => serve(arguments.debug).await,
     }
 }

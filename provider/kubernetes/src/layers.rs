@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module uses only those after it.
-const ORDER: [&str; 7] = ["export", "resources", "workload", "view", "apply", "client", "problems"];
+const ORDER: [&str; 8] =
+    ["status", "export", "resources", "workload", "view", "apply", "client", "problems"];
 
 const RESOURCES: [&str; 5] = ["cluster", "function", "node_group", "project", "quota"];
 

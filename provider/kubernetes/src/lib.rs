@@ -1,12 +1,13 @@
 //! The connection to a Kubernetes cluster, and the resources that live in one.
 //!
-//! Each module uses only those after it: `export`, `resources`, `workload`, `view`, `apply`, `client`.
+//! Each module uses only those after it: `status`, `export`, `resources`, `workload`, `view`, `apply`, `client`.
 
 mod apply;
 mod client;
 mod export;
 mod problems;
 mod resources;
+mod status;
 #[cfg(test)]
 mod testing;
 mod view;
@@ -18,6 +19,7 @@ pub use crate::client::Kubernetes;
 pub use crate::export::{Export, Exported, Options as ExportOptions};
 pub use crate::resources::adoption::LeftOut;
 use crate::resources::{cluster, function, node_group, project, quota};
+pub use crate::status::{Explanation, explain, read_status};
 pub use crate::view::options::ConnectionOptions;
 
 /// Adds this crate's settings and types to the provider.
@@ -34,6 +36,7 @@ pub fn register(provider: Provider) -> Provider {
         .data_source::<quota::QuotaData>()
         .listed_resource::<function::Function>()
         .data_source::<function::FunctionData>()
+        .data_source::<status::UsageData>()
 }
 
 #[cfg(test)]

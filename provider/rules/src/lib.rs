@@ -16,6 +16,7 @@ pub mod scheduler;
 pub mod secrets;
 mod subject;
 mod toleration;
+pub mod usage;
 pub mod version;
 
 pub use problem::{Attribute, Problem, Step};

@@ -9,8 +9,8 @@ use serde::Serialize;
 use super::finding::Action;
 use super::instance::Instance;
 use super::plan::{Check, Identity, Plan};
-use super::printing::counted;
 use super::unrefreshed;
+use crate::printing::counted;
 
 const FAILED: &str = "Planning failed: fix the errors that `plan` printed.";
 

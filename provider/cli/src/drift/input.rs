@@ -9,7 +9,7 @@ use gpufleet_plugin::text;
 use serde_json::error::Category;
 
 use super::plan::Plan;
-use super::printing::printable;
+use crate::printing::printable;
 
 const LIMIT_MIB: usize = 256;
 

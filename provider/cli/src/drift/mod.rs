@@ -13,23 +13,22 @@ mod format;
 mod input;
 mod instance;
 mod plan;
-mod printing;
 mod report;
 mod secrets;
 #[cfg(test)]
 mod tests;
 mod unrefreshed;
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, bail};
 use clap::Args;
 use finding::Category;
 use format::Format;
 use report::Report;
+
+use crate::printing::print;
 
 const EXIT_FINDING: u8 = 2;
 
@@ -70,16 +69,4 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     }
     let fails = arguments.fail_on.iter().any(|&category| report.count(category) > 0);
     Ok(if fails { EXIT_FINDING.into() } else { ExitCode::SUCCESS })
-}
-
-fn print(text: &str) -> io::Result<()> {
-    let stdout = io::stdout().lock();
-    // `Auto` honours NO_COLOR and TERM.
-    let colour = if stdout.is_terminal() { ColorChoice::Auto } else { ColorChoice::Never };
-    let mut stdout = AutoStream::new(stdout, colour);
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        // A reader such as `head` has seen enough, and the exit code still tells the result.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome,
-    }
 }

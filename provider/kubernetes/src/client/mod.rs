@@ -81,6 +81,11 @@ impl<'a> Api<'a> {
         self.cluster
     }
 
+    /// The namespace in which kubectl would work with these credentials.
+    pub fn own_namespace(self) -> &'a str {
+        self.cluster.connection.namespace()
+    }
+
     /// Where the records of the cluster and of its node groups live.
     pub fn system_namespace(self) -> &'a str {
         &self.cluster.system_namespace

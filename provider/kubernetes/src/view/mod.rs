@@ -16,7 +16,7 @@ pub mod references;
 pub mod removals;
 pub mod scheduler;
 pub mod settings;
-mod survey;
+pub mod survey;
 pub mod usage;
 
 use std::sync::Arc;

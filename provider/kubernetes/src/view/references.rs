@@ -12,16 +12,22 @@ use crate::client::{Json, Key, Kind};
 
 /// The address of what a pod in `project` names.
 pub fn key_of(reference: &Reference, project: &str) -> Key {
-    let within = |kind: Kind| kind.within(project, &reference.name);
-    match reference.kind {
-        Referent::PriorityClass => {
-            Kind::of::<scheduling::v1::PriorityClass>().named(&reference.name)
-        }
-        Referent::RuntimeClass => Kind::of::<node::v1::RuntimeClass>().named(&reference.name),
-        Referent::ServiceAccount => within(Kind::of::<core::v1::ServiceAccount>()),
-        Referent::Secret => within(Kind::SECRET),
-        Referent::ConfigMap => within(Kind::CONFIG_MAP),
-        Referent::PersistentVolumeClaim => within(Kind::of::<core::v1::PersistentVolumeClaim>()),
+    let kind = kind_of_referent(reference.kind);
+    if reference.kind.is_namespaced() {
+        kind.within(project, &reference.name)
+    } else {
+        kind.named(&reference.name)
+    }
+}
+
+pub const fn kind_of_referent(referent: Referent) -> Kind {
+    match referent {
+        Referent::PriorityClass => Kind::of::<scheduling::v1::PriorityClass>(),
+        Referent::RuntimeClass => Kind::of::<node::v1::RuntimeClass>(),
+        Referent::ServiceAccount => Kind::of::<core::v1::ServiceAccount>(),
+        Referent::Secret => Kind::SECRET,
+        Referent::ConfigMap => Kind::CONFIG_MAP,
+        Referent::PersistentVolumeClaim => Kind::of::<core::v1::PersistentVolumeClaim>(),
     }
 }
 

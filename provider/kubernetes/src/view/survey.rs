@@ -13,7 +13,7 @@ const DEVICE_CLASS: Kind = Kind::new("resource.k8s.io/v1", "DeviceClass", "devic
 const RESOURCE_SLICE: Kind = Kind::new("resource.k8s.io/v1", "ResourceSlice", "resourceslices");
 
 /// Selects the pods that have not ended.
-pub(super) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
+pub const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
 impl Api<'_> {
     /// The nodes, listed once a run.

@@ -90,6 +90,11 @@ pub(super) fn portion(memory: Quantity, card: Quantity) -> Quantity {
     Quantity::from_milli(10) * hundredths.try_into().unwrap_or(u64::MAX)
 }
 
+/// So much memory as a share of one of a node's cards.
+pub(crate) fn portion_of_card(memory: Quantity, node: &Node) -> Quantity {
+    portion(memory, whole(node))
+}
+
 fn whole(node: &Node) -> Quantity {
     card_memory(node).unwrap_or(ANY_CARD)
 }

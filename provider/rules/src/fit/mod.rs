@@ -54,6 +54,7 @@ mod workload;
 pub use access::{GroupRules, HostAccess};
 pub use budget::{Budget, Growth};
 pub use cards::footprint_with_shares;
+pub(crate) use cards::portion_of_card;
 pub use claims::{Access, Claim};
 pub use company::{Company, Occupancy};
 pub use configuration::{KueueConfiguration, missing_scheduler};

@@ -25,6 +25,13 @@ pub enum Referent {
     PersistentVolumeClaim,
 }
 
+impl Referent {
+    /// Whether such an object is in the pod's own namespace.
+    pub const fn is_namespaced(self) -> bool {
+        !matches!(self, Self::PriorityClass | Self::RuntimeClass)
+    }
+}
+
 /// An object that a pod names.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {

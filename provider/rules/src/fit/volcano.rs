@@ -37,7 +37,7 @@ impl VolcanoConfiguration {
     }
 
     /// Whether it evicts others' pods for a queue that is within its guarantee.
-    pub(super) fn reclaims_guarantees(&self) -> bool {
+    pub(crate) fn reclaims_guarantees(&self) -> bool {
         let has_action =
             json::text(&self.0, "/actions").split(',').any(|it| it.trim() == "reclaim");
         has_action && self.plugin("capacity").is_some()

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use serde_json::json;
 
 use crate::drift::finding::Category;
-use crate::drift::printing::is_unprintable;
 use crate::drift::report::Report;
+use crate::printing::is_unprintable;
 
 /// Raised only when a field goes or changes its meaning.
 const FORMAT_VERSION: u32 = 1;

@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use super::wording::{self, Span};
 use crate::drift::finding::{Category, Finding};
-use crate::drift::printing::printable;
 use crate::drift::report::Report;
+use crate::printing::printable;
 
 struct Case {
     name: String,

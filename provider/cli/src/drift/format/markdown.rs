@@ -8,8 +8,8 @@ use std::fmt::{self, Write};
 use super::picture;
 use super::wording::{self, Span};
 use crate::drift::finding::{Category, Difference, Finding};
-use crate::drift::printing::printable;
 use crate::drift::report::Report;
+use crate::printing::{code, fence};
 
 /// The most entries in a section, since a job summary or a comment that is too long is refused whole.
 const MOST_ENTRIES: usize = 100;
@@ -71,17 +71,4 @@ fn inline(spans: &[Span]) -> String {
         other => code(&other.text()),
     };
     spans.iter().map(piece).collect()
-}
-
-fn code(text: &str) -> String {
-    let text = printable(text);
-    let fence = fence(&text, 1);
-    let pad = if text.is_empty() || text.contains('`') { " " } else { "" };
-    format!("{fence}{pad}{text}{pad}{fence}")
-}
-
-/// A run of backticks that nothing in the text can close.
-fn fence(text: &str, shortest: usize) -> String {
-    let longest = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(shortest.max(longest + 1))
 }

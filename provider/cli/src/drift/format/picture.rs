@@ -6,9 +6,9 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::drift::finding::Category;
 use crate::drift::fleet::{Amount, Cluster, NodeGroup, Quota, Share};
-use crate::drift::printing::{counted, printable};
 use crate::drift::report::Report;
 use crate::drift::secrets::MASK;
+use crate::printing::{counted, printable};
 
 const BAR_WIDTH: usize = 24;
 

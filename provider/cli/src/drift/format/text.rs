@@ -8,8 +8,8 @@ use unicode_width::UnicodeWidthStr;
 use super::picture;
 use super::wording::{self, Span};
 use crate::drift::finding::{Action, Category, Difference, Finding};
-use crate::drift::printing::printable;
 use crate::drift::report::Report;
+use crate::printing::printable;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();

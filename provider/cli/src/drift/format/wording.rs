@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use crate::drift::coverage::Mode;
 use crate::drift::finding::{Action, Category, Difference, Finding, Shown};
-use crate::drift::printing::{counted, printable};
 use crate::drift::report::Report;
 use crate::drift::secrets::MASK;
+use crate::printing::{counted, printable};
 
 /// The most characters of a value that are shown, and how many of them lead up to its first difference.
 const VALUE_WIDTH: usize = 100;

@@ -16,12 +16,14 @@ use super::{credentials, route};
 pub struct Endpoint {
     pub cluster: Cluster,
     pub user: AuthInfo,
+    /// The one that a kubeconfig's context names.
+    pub namespace: Option<String>,
 }
 
 impl Endpoint {
     /// Reads the certificates, and takes what kubectl takes and kube would refuse or panic on.
     pub async fn load(self) -> Result<Config, String> {
-        let Self { mut cluster, user } = self;
+        let Self { mut cluster, user, namespace } = self;
         let server = given(cluster.server).ok_or("the cluster has no server.")?;
         cluster.server = Some(route::server(&server)?.to_string());
         let own_proxy = given(cluster.proxy_url).as_deref().map(route::proxy).transpose()?;
@@ -34,7 +36,8 @@ impl Endpoint {
         )
         .await?;
 
-        let kubeconfig = Self { cluster, user: with_credentials(user).await? }.into_kubeconfig();
+        let kubeconfig =
+            Self { cluster, user: with_credentials(user).await?, namespace }.into_kubeconfig();
         let config =
             Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
         let mut config = config.map_err(|error| format!("{error}."))?;
@@ -49,7 +52,12 @@ impl Endpoint {
 
     fn into_kubeconfig(self) -> Kubeconfig {
         let name = || "provider".to_owned();
-        let context = Context { cluster: name(), user: Some(name()), ..Context::default() };
+        let context = Context {
+            cluster: name(),
+            user: Some(name()),
+            namespace: self.namespace,
+            ..Context::default()
+        };
         Kubeconfig {
             clusters: vec![NamedCluster {
                 name: name(),

@@ -75,7 +75,7 @@ pub fn select(
         None => None,
     };
     let (cluster, user) = (cluster.cluster.unwrap_or_default(), user.unwrap_or_default());
-    Ok((Endpoint { cluster, user }, name))
+    Ok((Endpoint { cluster, user, namespace: given(context.namespace) }, name))
 }
 
 fn describe(error: &KubeconfigError, text: &str) -> String {

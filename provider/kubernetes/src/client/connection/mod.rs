@@ -47,6 +47,11 @@ pub struct Login {
 }
 
 impl Connection {
+    /// The namespace of the kubeconfig's context, or else `default`.
+    pub fn namespace(&self) -> &str {
+        &self.config.default_namespace
+    }
+
     /// Reads the settings and files. Nothing is sent, and no command is run, until the first request.
     pub async fn new(access: &Access) -> Result<Self> {
         let env = |name: &str| std::env::var(name).ok();

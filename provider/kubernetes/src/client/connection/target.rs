@@ -163,7 +163,7 @@ fn for_host(host: String, access: &Access, env: Environment<'_>) -> Endpoint {
         exec: access.exec.as_ref().map(exec_config),
         ..AuthInfo::default()
     };
-    Endpoint { cluster, user }
+    Endpoint { cluster, user, namespace: None }
 }
 
 /// The server that the kubelet names, and the service account that it mounts in `folder`.
@@ -178,7 +178,8 @@ pub(super) fn in_pod(folder: &Path, env: Environment<'_>) -> Result<Endpoint, &'
         certificate_authority: file("ca.crt"),
         ..Cluster::default()
     };
-    Ok(Endpoint { cluster, user: AuthInfo { token_file: file("token"), ..AuthInfo::default() } })
+    let user = AuthInfo { token_file: file("token"), ..AuthInfo::default() };
+    Ok(Endpoint { cluster, user, namespace: None })
 }
 
 fn exec_config(exec: &Exec) -> ExecConfig {

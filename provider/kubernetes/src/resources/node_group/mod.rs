@@ -29,6 +29,7 @@ use gpufleet_plugin::{Attributes, Parsed, Secret};
 use gpufleet_rules::{Toleration, names};
 use serde::{Deserialize, Serialize};
 use status::Status;
+pub use status::recorded_expectation;
 
 use crate::apply::{Common, not_reserved};
 use crate::view::node_group::{GROUP_KEY, NodeGroupPolicy, not_a_groups_taint, shared_name};

@@ -19,10 +19,10 @@ pub struct Settings {
     pub nodes: Option<Names>,
     visible_to: Names,
     exempt_namespaces: Names,
-    accelerator_type: Option<String>,
+    pub accelerator_type: Option<String>,
     secret_version: Option<u32>,
     private_net_interfaces: Vec<String>,
-    expect: Option<Expect>,
+    pub expect: Option<Expect>,
     node_labels: Labels,
     pub layout: Layout,
 }

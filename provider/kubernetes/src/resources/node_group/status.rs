@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use gpufleet_plugin::Attributes;
 use gpufleet_rules::fit::listed;
 use gpufleet_rules::inventory::{self, HealthState, Node, UNKNOWN_MODEL, gpus_by_model};
+use serde_json::Value;
 
 use super::claims::{Claim, Rivals};
-use super::{Names, NodeGroup, gpud};
+use super::record::Settings;
+use super::{Expect, Names, NodeGroup, gpud};
 use crate::client::Api;
 
 /// Why, by the name of the node.
@@ -37,7 +39,8 @@ pub struct Status {
 impl Status {
     pub async fn of(group: &NodeGroup, nodes: &[Node], rivals: &Rivals, api: Api<'_>) -> Self {
         let claim = Claim::of(group);
-        let (members, expect) = (claim.members(nodes), group.expectation());
+        let (members, expect) =
+            (claim.members(nodes), expectation(group.expect, group.accelerator_type.clone()));
         let answers =
             if group.expect.is_some() { gpud::ask(&members, api).await } else { BTreeMap::new() };
 
@@ -90,13 +93,15 @@ impl Status {
     }
 }
 
-impl NodeGroup {
-    fn expectation(&self) -> inventory::Expect {
-        let super::Expect { gpu_count, infiniband_count, infiniband_min_gbps } =
-            self.expect.unwrap_or_default();
-        let accelerator_type = self.accelerator_type.clone();
-        inventory::Expect { accelerator_type, gpu_count, infiniband_count, infiniband_min_gbps }
-    }
+/// What the group of this record expects of each member.
+pub fn recorded_expectation(record: &Value) -> inventory::Expect {
+    let settings = Settings::of_record(record).unwrap_or_default();
+    expectation(settings.expect, settings.accelerator_type)
+}
+
+fn expectation(expect: Option<Expect>, accelerator_type: Option<String>) -> inventory::Expect {
+    let Expect { gpu_count, infiniband_count, infiniband_min_gbps } = expect.unwrap_or_default();
+    inventory::Expect { accelerator_type, gpu_count, infiniband_count, infiniband_min_gbps }
 }
 
 fn summary(verdict: &str, reasons: &Reasons) -> String {

@@ -70,6 +70,20 @@ pub async fn all(
     policy: &NodeGroupPolicy,
     view: View<'_>,
 ) -> Vec<Finding> {
+    Box::pin(gather(function, policy, view, true)).await
+}
+
+/// The same for a workload that exists, whose pods have had the server's and the scheduler's answer. It only reads.
+pub async fn of_existing(workload: &PlannedWorkload<'_>, view: View<'_>) -> Vec<Finding> {
+    Box::pin(gather(workload, &NodeGroupPolicy::default(), view, false)).await
+}
+
+async fn gather(
+    function: &PlannedWorkload<'_>,
+    policy: &NodeGroupPolicy,
+    view: View<'_>,
+    is_planned: bool,
+) -> Vec<Finding> {
     let Ok(workload) = function.template.workload(function.source) else { return Vec::new() };
     let workload = Workload {
         max_replicas: function.max_replicas,
@@ -92,7 +106,9 @@ pub async fn all(
     let mut running = Vec::new();
     if looks_ahead && Box::pin(checks.has_project()).await {
         let pod = Box::pin(checks.what_it_names()).await;
-        Box::pin(checks.trial(&pod, api)).await;
+        if is_planned {
+            Box::pin(checks.trial(&pod, api)).await;
+        }
     }
     if has_pods && !function.is_new {
         running = view.running(project, selector, platform).await.unwrap_or_default();
@@ -122,7 +138,7 @@ pub async fn all(
         checks.findings.extend(of_budgets.or(of_queues).filter(|_| !is_told));
     }
     let of_scheduler = Box::pin(checks.under_scheduler(assigned.as_ref(), api)).await;
-    checks.findings.extend(of_scheduler);
+    checks.findings.extend(of_scheduler.filter(|_| is_planned));
     if function.needs_pod_metrics && matches!(api.served(&POD_METRICS).await, Ok(None)) {
         checks.findings.push(checks.workload.without_pod_metrics());
     }

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, Pod};
+pub use queue::KUEUE_WORKLOAD;
 use serde_json::Value;
 
 use super::WorkloadKind;
@@ -56,9 +57,19 @@ pub async fn diagnose(
     api: Api<'_>,
 ) -> Option<Cause> {
     let pods = current_pods(kind, workload, api).await.unwrap_or_default();
+    Box::pin(diagnose_pods(&pods, kind.progress(workload).obstacle, needed, api)).await
+}
+
+/// The same for the pods of any workload, whose controller reports this `obstacle`.
+pub async fn diagnose_pods(
+    pods: &[Pod],
+    obstacle: Option<Cause>,
+    needed: u32,
+    api: Api<'_>,
+) -> Option<Cause> {
     let now = Timestamp::now();
     let mut causes: Vec<_> = pods.iter().filter_map(|pod| pod::cause(pod, now)).collect();
-    causes.extend(kind.progress(workload).obstacle);
+    causes.extend(obstacle);
     // Replicas are alike to their queue too. What that says goes before what the pods say.
     if let Some((pod, own)) = pods
         .iter()
@@ -83,6 +94,12 @@ pub async fn lacks_room(kind: &dyn WorkloadKind, workload: &Value, api: Api<'_>)
         (None, Some(obstacle)) => obstacle.text.contains("exceeded quota"),
         (None, None) => pods.is_empty(),
     }
+}
+
+/// What is wrong with a pod that has a node. One that is only starting has no fault.
+pub fn fault(pod: &Pod) -> Option<String> {
+    let cause = pod::cause(pod, Timestamp::now()).filter(|_| !pod::lacks_node(pod))?;
+    (cause.outlook != Outlook::Starting).then_some(cause.text)
 }
 
 /// The pods of the current revision. Older ones may be broken in the very way that this rollout mends.

@@ -14,7 +14,7 @@ use crate::client::{Api, Json, Kind, Selection};
 use crate::view::View;
 use crate::view::backend::queue_key;
 
-const KUEUE_WORKLOAD: Kind = Kind::new("kueue.x-k8s.io/v1beta2", "Workload", "workloads");
+pub const KUEUE_WORKLOAD: Kind = Kind::new("kueue.x-k8s.io/v1beta2", "Workload", "workloads");
 
 /// Only a change to a quota can help. The same apply may be making one that the function does not refer to.
 const BEYOND_QUOTA: Outlook = Outlook::FailsAfter(Duration::from_secs(10));
