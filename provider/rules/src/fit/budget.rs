@@ -162,7 +162,7 @@ impl Budget {
         budget
     }
 
-    /// What one pod counts against it, by its own keys.
+    /// What one replica counts against it, by its own keys.
     pub(super) fn charge(&self, pod: &Workload, platform: Platform) -> Amounts {
         if !self.is_resource_quota {
             return pod.charge(platform).unwrap_or_default();
@@ -179,7 +179,7 @@ impl Budget {
         // Kubernetes takes a key for the limits of a device, and never enforces it.
         let limits = pod.limits.iter().filter(|(resource, _)| !resource.contains('/'));
         charge.extend(limits.map(|(resource, each)| (format!("limits.{resource}"), *each)));
-        charge
+        pod.for_a_replica(charge)
     }
 
     /// What these pods count against it together.

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::{NodeSelector, PersistentVolume, PersistentVolum
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Finding, Reference, Workload, counted, workload::Occasion};
+use super::{Finding, Reference, Workload, workload::Occasion};
 
 /// A claim that a pod mounts, as far as it could be read.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,7 +55,7 @@ impl Claim {
 }
 
 impl Workload {
-    /// Whether its claims can serve all of its replicas, of which one node holds at most `per_node`.
+    /// Whether its claims can serve all of its replicas, of whose pods one node holds at most `per_node`.
     pub(super) fn on_claims(&self, per_node: u64) -> Option<Finding> {
         self.demands().into_iter().find_map(|demand| {
             self.claims.iter().find_map(|claim| {
@@ -67,13 +67,14 @@ impl Workload {
                     ),
                     Access::Shared | Access::Unknown => return None,
                 };
+                let room = room / self.pods_per_replica();
                 let Reference { name, at, .. } = &claim.reference;
                 let problem = at.problem(
                     format!("The replicas of function {:?} cannot share claim {name:?}", self.name),
                     format!(
                         "{}It needs {}. The claim is {rule}.\n{}, or use a ReadWriteMany claim.",
                         demand.preamble(),
-                        counted(demand.replicas, "replica"),
+                        self.counted_replicas(demand.replicas),
                         demand.remedy(room)
                     ),
                 );

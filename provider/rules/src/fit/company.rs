@@ -21,7 +21,7 @@ pub struct Company(BTreeMap<BTreeSet<String>, BTreeMap<String, Member>>);
 
 #[derive(Debug)]
 struct Member {
-    replicas: u64,
+    pods: u64,
     each: Amounts,
     /// What its running pods take, and so give back.
     held: UseByNode,
@@ -56,10 +56,13 @@ impl Workload {
         if let Some(request) = self.gpu.as_ref().filter(|_| self.has_fraction(platform)) {
             let exact = request.fraction.map(|it| it * request.devices().into());
             each.extend(
-                exact.or(self.charge(platform)?.remove(NVIDIA)).map(|it| (NVIDIA.to_owned(), it)),
+                exact
+                    .or(self.pod_charge(platform)?.remove(NVIDIA))
+                    .map(|it| (NVIDIA.to_owned(), it)),
             );
         }
-        let member = Member { replicas: self.replicas.into(), each: each.clone(), held };
+        let pods = u64::from(self.replicas) * self.pods_per_replica();
+        let member = Member { pods, each: each.clone(), held };
         company.0.entry(own.clone()).or_default().insert(id.clone(), member);
 
         let pools =
@@ -84,8 +87,8 @@ fn shortage(
     cluster: Occupancy,
 ) -> Option<String> {
     let askers =
-        members.iter().filter_map(|(id, it)| Some((*id, it.replicas, *it.each.get(resource)?)));
-    let askers: Vec<_> = askers.filter(|(_, replicas, _)| *replicas > 0).collect();
+        members.iter().filter_map(|(id, it)| Some((*id, it.pods, *it.each.get(resource)?)));
+    let askers: Vec<_> = askers.filter(|(_, pods, _)| *pods > 0).collect();
     if askers.len() < 2 {
         return None;
     }
@@ -103,12 +106,11 @@ fn shortage(
         Host { node, used: Some(&used) }.free_with_shares(resource)
     });
     let free: Vec<_> = free.collect();
-    let needed: Quantity = askers.iter().map(|(_, replicas, each)| *each * *replicas).sum();
+    let needed: Quantity = askers.iter().map(|(_, pods, each)| *each * *pods).sum();
     let total: Quantity = free.iter().copied().sum();
     // A replica uses up at least as many slots of any size as it could hold itself.
     let lacks_slots = |size: Quantity| {
-        let wanted =
-            askers.iter().map(|(_, replicas, each)| each.holds(size).saturating_mul(*replicas));
+        let wanted = askers.iter().map(|(_, pods, each)| each.holds(size).saturating_mul(*pods));
         let slots = free.iter().map(|free| free.holds(size));
         wanted.fold(0, u64::saturating_add) > slots.fold(0, u64::saturating_add)
     };

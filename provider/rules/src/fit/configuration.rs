@@ -119,11 +119,14 @@ impl Workload {
     /// Whether Kueue will queue a function that has a quota.
     pub fn under_kueue(&self, KueueConfiguration(config): &KueueConfiguration) -> Option<Finding> {
         let frameworks: Vec<String> = json::get(config, "/integrations/frameworks")?;
+        let own = self.kueue_framework();
         let problem = Attribute::new("quota").problem(
             format!("Kueue will not hold function {:?} to its quota", self.name),
-            "Kueue does not manage Deployments here. Add \"deployment\" to integrations.frameworks \
-             in kueue-manager-config.",
+            format!(
+                "Kueue does not manage its kind of workload here. Add {own:?} to integrations.frameworks in \
+                 kueue-manager-config."
+            ),
         );
-        (!frameworks.iter().any(|name| name == "deployment")).then(|| problem.certain())
+        (!frameworks.iter().any(|name| name == own)).then(|| problem.certain())
     }
 }

@@ -14,6 +14,7 @@
 //! | function | [`Workload::on_shared_cards`] | the system that divides its cards |
 //! | function | [`Workload::in_pools`] | the pool that Kueue will choose |
 //! | function | [`Workload::on_nodes`] | the nodes, and their [`UseByNode`] |
+//! | function | [`Workload::as_gang`] | whether the scheduler starts a replica of several pods whole |
 //! | function | [`Workload::in_node_group`], [`Workload::in_project`] | what they permit |
 //! | function | [`Workload::under_volcano`], [`Workload::under_kueue`] | the scheduler's configuration |
 //! | quota | [`NamedQuota::in_ancestors`], [`NamedQuota::over_children`] | its family |
@@ -30,6 +31,7 @@ mod company;
 mod configuration;
 mod family;
 mod forecast;
+mod gang;
 mod hardware;
 mod load;
 mod offer;
@@ -60,6 +62,7 @@ pub use company::{Company, Occupancy};
 pub use configuration::{KueueConfiguration, missing_scheduler};
 pub use family::LOWERING_A_FAMILY;
 pub use forecast::{Arrivals, Forecast, Membership, Neighbour, Queue, QueueTree, Scene};
+pub use gang::{Gang, GangSupport, LeaderWorkerSetConfiguration};
 pub use load::Load;
 pub use pods::{UseByNode, footprint, occupy, pod_requests};
 pub use pools::Place;

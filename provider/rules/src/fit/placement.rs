@@ -47,7 +47,9 @@ impl Workload {
         let now: Vec<_> = ready.map(|node| Host { node, used: used.get(&node.name) }).collect();
         let (at_best, at_present) = (replica.room(&empty), replica.room(&now));
         if at_best == 0 {
-            return Some(replica.too_large(&empty).certain());
+            let problem =
+                replica.too_many_pods(&empty).unwrap_or_else(|| replica.too_large(&empty));
+            return Some(problem.certain());
         }
         let per_node = empty.iter().map(|host| replica.room_on(*host)).max().unwrap_or_default();
         let shortage = self.demands().into_iter().find_map(|demand| {
@@ -233,17 +235,22 @@ impl Replica<'_> {
         let ports = self.function.host_ports.iter().map(|port| format!("{port} of its node"));
         let alone = self.function.one_per_node.then(|| "a node with no other replica".to_owned());
         let requests = self.requests.iter().map(|(name, each)| amount_of(*each, name));
-        Some(listed(requests.chain(shares).chain(ports).chain(alone)))
-            .filter(|needs| !needs.is_empty())
-            .unwrap_or_else(|| "1 pod".into())
+        let of_pod = listed(requests.chain(shares).chain(ports).chain(alone));
+        let pods = counted(self.function.pods_per_replica(), "pod");
+        match &self.function.gang {
+            _ if of_pod.is_empty() => pods,
+            Some(_) => format!("{pods} of {of_pod}"),
+            None => of_pod,
+        }
     }
 
     fn too_large(&self, hosts: &[Host]) -> Problem {
         let most = |name: &str| hosts.iter().map(|host| host.free(name)).max().unwrap_or_default();
         if let Some((name, each)) = self.requests.iter().find(|(name, each)| **each > most(name)) {
             let detail = format!(
-                "A replica needs {}, and the largest node that it may use has {}.\nAsk for less, or \
+                "{} needs {}, and the largest node that it may use has {}.\nAsk for less, or \
                  add a larger node.",
+                if self.function.gang.is_some() { "Each pod" } else { "A replica" },
                 amount_of(*each, name),
                 most(name)
             );
@@ -270,22 +277,28 @@ impl Replica<'_> {
     }
 
     fn too_many(&self, demand: &Demand, hosts: &[Host], circumstances: &str) -> Problem {
-        let room = self.room(hosts);
+        let (room, pods) = (self.room(hosts), demand.replicas * self.function.pods_per_replica());
         let total = |name: &str| hosts.iter().map(|host| host.free(name)).sum::<Quantity>();
-        let short =
-            self.requests.iter().find(|(name, each)| **each * demand.replicas > total(name));
+        let short = self.requests.iter().find(|(name, each)| **each * pods > total(name));
         let split = self.requests.iter().find(|(name, each)| {
             let holds = hosts.iter().map(|host| host.free(name).holds(**each));
-            holds.fold(0, u64::saturating_add) < demand.replicas
+            holds.fold(0, u64::saturating_add) < pods
         });
         let cause = match short.or(split) {
             Some((name, each)) => format!(
                 " They have {} free and it needs {}{}.",
                 amount_of(total(name), name),
-                *each * demand.replicas,
+                *each * pods,
                 if short.is_none() { ", but a replica cannot span nodes" } else { "" }
             ),
-            None => String::new(),
+            None => self
+                .function
+                .gang
+                .as_ref()
+                .and_then(|gang| gang.same.as_ref())
+                .map_or_else(String::new, |label| {
+                    format!(" A replica's nodes must have one value of {label}.")
+                }),
         };
         let detail = format!(
             "{}It needs {}, each with {}, and the {} that it may use can hold {room}{circumstances}.\

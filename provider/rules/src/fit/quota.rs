@@ -95,6 +95,17 @@ impl Workload {
 
     /// What one replica counts against a quota.
     pub(super) fn charge(&self, platform: Platform) -> Option<Amounts> {
+        self.pod_charge(platform).map(|each| self.for_a_replica(each))
+    }
+
+    /// The amounts of one pod, for all the pods of one replica.
+    pub(super) fn for_a_replica(&self, mut amounts: Amounts) -> Amounts {
+        amounts.values_mut().for_each(|each| *each = *each * self.pods_per_replica());
+        amounts
+    }
+
+    /// What one pod counts against a quota.
+    pub(super) fn pod_charge(&self, platform: Platform) -> Option<Amounts> {
         let mut charge = self.requests.clone();
         if let Some(gpu) = &self.gpu {
             charge.extend(gpu.translate(platform).ok()?.charge(platform.scheduler));

@@ -79,10 +79,7 @@ impl<'a> Replica<'a> {
         taints.filter(|taint| !tolerations.iter().any(|it| it.tolerates(taint))).cloned().collect()
     }
 
-    pub fn room(&self, hosts: &[Host]) -> u64 {
-        hosts.iter().fold(0, |room, host| room.saturating_add(self.room_on(*host)))
-    }
-
+    /// How many of its pods one host has room for.
     pub fn room_on(&self, host: Host) -> u64 {
         let resources = self.requests.iter().map(|(name, each)| host.free(name).holds(*each));
         let pods =

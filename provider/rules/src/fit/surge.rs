@@ -66,7 +66,7 @@ impl Running {
     }
 }
 
-/// A moment of a rollout, at which these old pods and so many new ones run together.
+/// A moment of a rollout, at which these old pods and so many new replicas run together.
 struct Step<'a> {
     old: Vec<&'a Running>,
     new: u64,
@@ -143,9 +143,14 @@ impl Workload {
         let mut old: Vec<_> =
             running.iter().filter(|it| it.node.is_some() && !it.is_terminating).collect();
         old.sort_by_key(|pod| !pod.is_ready);
-        old.truncate(self.replicas.try_into().unwrap_or(usize::MAX));
-        let last = Step { old: old.first().copied().into_iter().collect(), new: replicas };
-        [Step { new: (replicas + 1 - old.len() as u64).min(replicas), old }, last]
+        let size = self.pods_per_replica();
+        old.truncate((replicas * size).try_into().unwrap_or(usize::MAX));
+        let last = match self.gang {
+            // A LeaderWorkerSet keeps its extra replica until each of the others has been made anew.
+            Some(_) => Step { old: Vec::new(), new: replicas + 1 },
+            None => Step { old: old.first().copied().into_iter().collect(), new: replicas },
+        };
+        [Step { new: (replicas + 1 - old.len() as u64 / size).min(replicas), old }, last]
     }
 
     /// `candidates` are the nodes where the new pod may land.
@@ -182,7 +187,8 @@ impl Replica<'_> {
             ));
         }
         let on_idle_cards = hosts.iter().map(|host| self.room_on_idle_cards(*host));
-        if on_idle_cards.fold(0, u64::saturating_add) < step.new {
+        if on_idle_cards.fold(0, u64::saturating_add) < step.new * self.function.pods_per_replica()
+        {
             return Room::Unknown(
                 "No card is idle, and only the scheduler knows what is left of the shared ones."
                     .into(),

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::NodeSelector;
 
 use super::HostAccess;
-use super::{Claim, Reference, source::usual_attribute};
+use super::{Claim, Gang, Reference, source::usual_attribute};
 use crate::{Amounts, Attribute, Quantity, Toleration, gpu::GpuRequest};
 
 /// What the checks need to know of a function.
@@ -19,11 +19,13 @@ pub struct Workload {
     pub replicas: u32,
     /// Its autoscaling maximum.
     pub max_replicas: Option<u32>,
-    /// What one replica requests besides its `gpu`, in all of its containers.
+    /// What makes up one replica, if that is not one pod.
+    pub gang: Option<Gang>,
+    /// What one pod requests besides its `gpu`, in all of its containers.
     pub requests: Amounts,
-    /// The limits of one replica.
+    /// The limits of one pod.
     pub limits: Amounts,
-    /// The GPUs of one replica.
+    /// The GPUs of one pod.
     pub gpu: Option<GpuRequest>,
     /// The memory of the largest card that it could get, once that has been [measured](Self::measure_cards).
     pub card_memory: Option<Quantity>,

@@ -1,5 +1,6 @@
 use super::{
-    Ancestors, Enforcement, NodeGroups, Preemptibility, Profile, QueueKey, QueueNaming, Scope,
+    Ancestors, Blocks, Enforcement, Gangs, NodeGroups, Preemptibility, Profile, QueueKey,
+    QueueNaming, Scope,
 };
 use crate::quota::{Backend, Kind};
 
@@ -29,6 +30,10 @@ pub const PROFILE: Profile = Profile {
     ancestors: Ancestors::Bind,
     node_groups: NodeGroups::Unsupported,
     helper_namespaces: &["kai-resource-reservation", "kai-scale-adjust"],
+
+    gangs: Gangs::Always,
+    admits_surge_groups: true,
+    blocks: Blocks::NamedTopology,
 
     has_fractions: true,
     sharing: None,

@@ -1,5 +1,6 @@
 use super::{
-    Ancestors, ConfigurationFile, Enforcement, NodeGroups, Profile, QueueKey, QueueNaming, Scope,
+    Ancestors, Blocks, ConfigurationFile, Enforcement, Gangs, NodeGroups, Profile, QueueKey,
+    QueueNaming, Scope,
 };
 use crate::{gpu::Sharing, quota::ObjectKind};
 
@@ -27,6 +28,10 @@ pub const PROFILE: Profile = Profile {
     ancestors: Ancestors::DoNotBind,
     node_groups: NodeGroups::Flavor,
     helper_namespaces: &[],
+
+    gangs: Gangs::InQueues,
+    admits_surge_groups: false,
+    blocks: Blocks::FlavorTopology,
 
     has_fractions: false,
     sharing: Some(Sharing::Hami),

@@ -12,8 +12,8 @@ mod versions;
 mod volcano;
 
 pub use profile::{
-    Ancestors, ConfigurationFile, Enforcement, NodeGroups, Preemptibility, Profile, QueueKey,
-    QueueNaming, Scope,
+    Ancestors, Blocks, ConfigurationFile, Enforcement, Gangs, NodeGroups, Preemptibility, Profile,
+    QueueKey, QueueNaming, Scope,
 };
 use serde::{Deserialize, Serialize};
 pub use versions::Feature;

@@ -1,4 +1,6 @@
-use super::{Ancestors, Enforcement, NodeGroups, Profile, QueueKey, QueueNaming, Scope};
+use super::{
+    Ancestors, Blocks, Enforcement, Gangs, NodeGroups, Profile, QueueKey, QueueNaming, Scope,
+};
 use crate::gpu::Sharing;
 
 pub const PROFILE: Profile = Profile {
@@ -22,6 +24,10 @@ pub const PROFILE: Profile = Profile {
     ancestors: Ancestors::DoNotBind,
     node_groups: NodeGroups::Unsupported,
     helper_namespaces: &[],
+
+    gangs: Gangs::Never,
+    admits_surge_groups: true,
+    blocks: Blocks::PodAffinity,
 
     has_fractions: false,
     sharing: Some(Sharing::Hami),

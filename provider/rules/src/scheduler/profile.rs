@@ -43,6 +43,13 @@ pub struct Profile {
     /// The namespaces in which it starts pods of its own for a workload's, with that one's node or tolerations.
     pub helper_namespaces: &'static [&'static str],
 
+    /// Whether it starts a replica of several pods whole or not at all.
+    pub gangs: Gangs,
+    /// Whether the extra group of a LeaderWorkerSet's rollout gets to run for as long as it is needed.
+    pub admits_surge_groups: bool,
+    /// How it keeps such a replica on nodes that share a label's value.
+    pub blocks: Blocks,
+
     /// Whether it hands out parts of a card itself, and so counts every kind of GPU as cards of one resource.
     pub has_fractions: bool,
     /// The add-on that shares cards under it.
@@ -95,6 +102,32 @@ pub struct Preemptibility {
     pub below_priority: i32,
     /// The scheduler's own PriorityClasses that are below it.
     pub classes: &'static [&'static str],
+}
+
+/// Whether a scheduler starts the pods of a LeaderWorkerSet's replica together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gangs {
+    /// It does.
+    Always,
+    /// Only those of a workload that is in a queue.
+    InQueues,
+    /// Only if LeaderWorkerSet's own configuration names it, by this name.
+    IfProvider(&'static str),
+    /// It places each pod by itself.
+    Never,
+}
+
+/// How a scheduler keeps a replica's pods on nodes that share a label's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blocks {
+    /// By the pods' affinity to each other.
+    PodAffinity,
+    /// By the Topology of its queue's flavors, and without one by the pods' affinity.
+    FlavorTopology,
+    /// By a Topology that the workload names.
+    NamedTopology,
+    /// It cannot. The sentence says why.
+    Refused(&'static str),
 }
 
 /// Where a name is unique.

@@ -1,4 +1,6 @@
-use super::{Ancestors, Enforcement, NodeGroups, Profile, QueueNaming, Scheduler, Scope};
+use super::{
+    Ancestors, Blocks, Enforcement, Gangs, NodeGroups, Profile, QueueNaming, Scheduler, Scope,
+};
 use crate::quota::ObjectKind;
 
 pub const PROFILE: Profile = Profile {
@@ -26,6 +28,10 @@ pub const PROFILE: Profile = Profile {
     ancestors: Ancestors::DoNotBind,
     node_groups: NodeGroups::Unsupported,
     helper_namespaces: &["runai-reservation"],
+
+    gangs: Gangs::Always,
+    admits_surge_groups: true,
+    blocks: Blocks::Refused("The provider knows no way to give Run:ai a topology."),
 
     has_fractions: true,
     sharing: None,

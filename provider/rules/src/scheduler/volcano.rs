@@ -1,5 +1,6 @@
 use super::{
-    Ancestors, ConfigurationFile, Enforcement, NodeGroups, Profile, QueueKey, QueueNaming, Scope,
+    Ancestors, Blocks, ConfigurationFile, Enforcement, Gangs, NodeGroups, Profile, QueueKey,
+    QueueNaming, Scope,
 };
 use crate::{
     gpu::Sharing,
@@ -30,6 +31,12 @@ pub const PROFILE: Profile = Profile {
     ancestors: Ancestors::MayBind,
     node_groups: NodeGroups::NodeLabel,
     helper_namespaces: &[],
+
+    gangs: Gangs::IfProvider("volcano"),
+    admits_surge_groups: true,
+    blocks: Blocks::Refused(
+        "Volcano takes a topology only from a PodGroup, and LeaderWorkerSet gives its PodGroups none.",
+    ),
 
     has_fractions: false,
     sharing: Some(Sharing::VolcanoVgpu),

@@ -83,7 +83,7 @@ impl<'a> Play<'a> {
         self.replica.barriers(&Node { taints, ..Node::default() })
     }
 
-    /// How many replicas a pool has quota for, and the resource that it has least of.
+    /// How many pods a pool has quota for, and the resource that it has least of.
     fn room_in<'p>(&self, pool: &'p Pool) -> (u64, Option<&'p String>) {
         let room = |resource: &'p String| {
             let free = self.scene.tree.ledger(&pool.flavor, resource).admissible(self.queue);
@@ -93,7 +93,8 @@ impl<'a> Play<'a> {
     }
 
     fn admit_to(&mut self, pool: &mut Pool) {
-        let count = self.room_in(pool).0.min(self.waiting);
+        let size = self.replica.function.pods_per_replica();
+        let count = self.room_in(pool).0.min(self.waiting) / size * size;
         self.admit(&pool.flavor, count);
         pool.admitted += count;
         pool.placed += self.place(&pool.nodes.clone().unwrap_or_else(|| self.nodes.clone()), count);
@@ -107,7 +108,8 @@ impl<'a> Play<'a> {
     }
 
     fn borrowers_in(&self, pool: &Pool) -> Option<Vec<Neighbour<'a>>> {
-        let (mut ledger, each) = (self.ledger(&pool.flavor), self.each());
+        let (mut ledger, each) =
+            (self.ledger(&pool.flavor), self.each() * self.replica.function.pods_per_replica());
         // It may take from those beside the highest quota, of its own and those above, that it stays within.
         let within = ledger
             .lineage(self.queue)
@@ -177,7 +179,8 @@ impl<'a> Play<'a> {
         let free = pools
             .iter()
             .map(|it| self.scene.tree.ledger(&it.flavor, resource).admissible(self.queue));
-        let free = free.sum::<Quantity>() + each * admitted;
+        let (free, size) = (free.sum::<Quantity>() + each * admitted, function.pods_per_replica());
+        let (each, admitted) = (each * size, admitted / size);
         let (source, remedy) = match &self.scene.tree.queues[self.queue].quota.parent {
             Some(parent) => (
                 format!(
@@ -203,6 +206,7 @@ impl<'a> Play<'a> {
     }
 
     fn short_of_nodes(&self, pool: &Pool) -> Option<Problem> {
+        let size = self.replica.function.pods_per_replica();
         (pool.nodes.is_some() && pool.placed < pool.admitted).then(|| {
             Attribute::new("node_group").problem(
                 format!("Kueue will send function {:?} to a pool with no room for it", self.replica.function.name),
@@ -210,9 +214,9 @@ impl<'a> Play<'a> {
                     "Kueue takes the first pool that has quota, and never looks at a node. It will admit {} to {:?}, \
                      whose nodes can hold {}, each with {}.\nSelect the nodes of another pool, or lower this pool's \
                      quota to what its nodes have.",
-                    counted(pool.admitted, "replica"),
+                    counted(pool.admitted / size, "replica"),
                     pool.flavor,
-                    pool.placed,
+                    pool.placed / size,
                     self.replica.needs()
                 ),
             )

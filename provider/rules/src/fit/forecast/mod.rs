@@ -95,7 +95,7 @@ struct Play<'a> {
     replica: Replica<'a>,
     /// The index of its queue.
     queue: usize,
-    /// What one replica counts against that.
+    /// What one pod counts against that.
     charge: Amounts,
     /// What queues compete for: its GPUs, or else CPUs.
     resource: String,
@@ -107,7 +107,7 @@ struct Play<'a> {
     others: UseByNode,
     /// The same with this plan's replicas.
     used: UseByNode,
-    /// The replicas that have yet to start.
+    /// The pods that have yet to start.
     waiting: u64,
     arrival: Arrival,
 }
@@ -142,7 +142,7 @@ impl Workload {
 impl<'a> Play<'a> {
     fn new(function: &'a Workload, mut scene: Scene<'a>, platform: Platform) -> Option<Self> {
         let (queue, replica) = (scene.tree.find(scene.queue)?, Replica::new(function, platform)?);
-        let charge = function.charge(platform)?;
+        let charge = function.pod_charge(platform)?;
         let resource =
             charge.keys().find(|it| gpu::is_device(it)).map_or("cpu", String::as_str).to_owned();
         let mut held = (Budget::default().held(scene.running, platform), UseByNode::new());
@@ -166,7 +166,7 @@ impl<'a> Play<'a> {
             neighbours: neighbours.collect(),
             others: scene.used.clone(),
             used: scene.used.clone(),
-            waiting: function.replicas.into(),
+            waiting: u64::from(function.replicas) * function.pods_per_replica(),
             arrival: Arrival { queue: scene.queue.to_owned(), held, ..Arrival::default() },
             scene,
             replica,
@@ -204,7 +204,7 @@ impl<'a> Play<'a> {
         ledger
     }
 
-    /// What one replica takes of what queues compete for.
+    /// What one pod takes of what queues compete for.
     fn each(&self) -> Quantity {
         self.charge.get(&self.resource).copied().unwrap_or_default()
     }
@@ -244,7 +244,7 @@ impl<'a> Play<'a> {
         self.replica.room_on(Host { node, used: self.used.get(&node.name) })
     }
 
-    /// Puts up to `count` replicas on these nodes, the fullest first, and returns how many found room.
+    /// Puts up to `count` pods on these nodes, the fullest first, and returns how many found room.
     fn place(&mut self, nodes: &[&Node], count: u64) -> u64 {
         let mut rooms: Vec<_> = nodes.iter().map(|node| (self.room_on(node), *node)).collect();
         rooms.sort_by_key(|(room, _)| *room);
@@ -261,7 +261,7 @@ impl<'a> Play<'a> {
         placed
     }
 
-    /// Charges so many replicas to the queue.
+    /// Charges so many pods to the queue.
     fn admit(&mut self, flavor: &str, count: u64) {
         let amounts =
             self.charge.iter().map(|(resource, each)| (resource.clone(), *each * count)).collect();
@@ -270,7 +270,7 @@ impl<'a> Play<'a> {
         self.waiting -= count;
     }
 
-    /// Starts as many replicas as `allowed` and the nodes let it, for a scheduler that charges a pod as it places it.
+    /// Starts as many pods as `allowed` and the nodes let it, for a scheduler that charges a pod as it places it.
     fn start(&mut self, flavor: &str, allowed: u64) {
         let count = self.place(&self.nodes.clone(), self.waiting.min(allowed));
         self.admit(flavor, count);

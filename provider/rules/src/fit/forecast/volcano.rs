@@ -118,8 +118,8 @@ impl<'a> Play<'a> {
             format!(
                 "{} x {} = {}. Volcano keeps reservations free even while they are idle ({}). That leaves quota {:?} \
                  at most {ceiling}, of which other work holds {}.\nRun fewer replicas, or lower a reservation.",
-                counted(self.waiting, "replica"),
-                amount_of(each, resource),
+                counted(self.waiting / function.pods_per_replica(), "replica"),
+                amount_of(each * function.pods_per_replica(), resource),
                 each * self.waiting,
                 listed(holders.map(|it| format!("{} for {:?}", ledger[it].reserved, name(it)))),
                 name(queue),

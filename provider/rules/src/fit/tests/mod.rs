@@ -1,4 +1,5 @@
 mod budgets;
+mod gangs;
 mod nodes;
 mod pods;
 mod quotas;
