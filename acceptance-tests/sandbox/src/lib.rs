@@ -1,7 +1,7 @@
 //! A real Kubernetes control plane on loopback, with stand-ins for what needs hardware.
 //!
 //! etcd, the API server, the controller manager and the scheduler are the real programs. The
-//! kubelet, and the controllers and webhooks of Volcano, KAI and Kueue, are stand-ins in this
+//! kubelet, and the controllers and webhooks of Volcano, KAI, Kueue and LeaderWorkerSet, are stand-ins in this
 //! process: no container runs and no queue is enforced. Given a folder of the real schedulers, a sandbox runs
 //! those in place of their stand-ins.
 //!
@@ -19,6 +19,7 @@ mod control_plane;
 mod crds;
 mod fleet;
 mod history;
+mod leader_worker_set;
 mod node;
 mod object;
 mod paths;
@@ -38,6 +39,7 @@ pub use api::{Api, Reply};
 pub use connection::{Connection, User};
 pub use gpufleet_random_faults::{FaultKind, InjectedFault, RandomFaults};
 pub use history::{History, is_serving};
+pub use leader_worker_set::{GROUP_LABEL, LEADER_WORKER_SETS, SET_LABEL};
 pub use node::Node;
 pub use paths::{repository_root, tool, upstream};
 pub use proxy::{Answer, Proxy, Request};

@@ -12,7 +12,7 @@ use crate::stand_ins::{StandIns, kubelet};
 use crate::tls::Authority;
 use crate::{
     Api, Connection, Identity, Proxy, Scheduler, User, VOLCANO_CONFIG, VOLCANO_CONFIG_KEY, crds,
-    has_real_schedulers, tool,
+    has_real_schedulers, leader_worker_set, tool,
 };
 
 const SPARE_USERS: u32 = 200;
@@ -43,7 +43,17 @@ impl Sandbox {
             .unwrap_or_else(|error| panic!("the sandbox did not start: {error:#}"))
     }
 
+    /// A private sandbox that also has LeaderWorkerSet.
+    pub fn with_leader_worker_set(schedulers: &[Scheduler]) -> Self {
+        Self::launch(schedulers, true)
+            .unwrap_or_else(|error| panic!("the sandbox did not start: {error:#}"))
+    }
+
     pub fn try_start(schedulers: &[Scheduler]) -> Result<Self> {
+        Self::launch(schedulers, false)
+    }
+
+    fn launch(schedulers: &[Scheduler], has_leader_worker_set: bool) -> Result<Self> {
         Release::ensure_present(schedulers.iter().filter_map(|it| it.release()))?;
         let authority = Authority::new()?;
         let mut users = vec![User::new("admin".into(), "system:masters".into())];
@@ -55,6 +65,13 @@ impl Sandbox {
         let stand_ins = StandIns::start(&plane.api, &authority)?;
         stand_ins.add_controller(&[kubelet::PODS], kubelet::reconcile);
         // Installed first, since the controller manager looks for new kinds only twice a minute.
+        if has_leader_worker_set {
+            leader_worker_set::install(
+                &plane,
+                &stand_ins,
+                schedulers.contains(&Scheduler::Volcano),
+            )?;
+        }
         schedulers.iter().try_for_each(|scheduler| scheduler.install(&plane, &stand_ins))?;
         plane.start_controllers()?;
         Ok(Self { stand_ins, plane, authority, spare_users: Mutex::new(users.split_off(1)) })

@@ -4,6 +4,7 @@
 
 pub(crate) mod kai;
 pub(crate) mod kueue;
+pub(crate) mod leader_worker_set;
 pub(crate) mod volcano;
 
 use std::path::PathBuf;

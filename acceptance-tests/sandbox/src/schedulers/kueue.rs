@@ -1,21 +1,21 @@
-//! Kueue's default installation and its controllers. Every pod of a queue counts as admitted.
+//! Kueue's default installation and its controllers. Every pod of a queue that has no gate counts as admitted.
 
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{kueue_webhooks, seed_config_map};
-use crate::crds;
+use super::{kueue_gangs, kueue_webhooks, seed_config_map};
 use crate::object::{Object, now};
 use crate::quantity;
 use crate::stand_ins::kubelet::{PODS, is_live, requests};
 use crate::stand_ins::{Snapshot, StandIns, Write};
+use crate::{LEADER_WORKER_SETS, crds};
 
 pub const CLUSTER_QUEUES: &str = "/apis/kueue.x-k8s.io/v1beta2/clusterqueues";
 pub const COHORTS: &str = "/apis/kueue.x-k8s.io/v1beta2/cohorts";
 pub const RESOURCE_FLAVORS: &str = "/apis/kueue.x-k8s.io/v1beta2/resourceflavors";
-const LOCAL_QUEUES: &str = "/apis/kueue.x-k8s.io/v1beta2/localqueues";
+pub(super) const LOCAL_QUEUES: &str = "/apis/kueue.x-k8s.io/v1beta2/localqueues";
 pub(crate) const KUEUE_CONFIG: &str =
     "/api/v1/namespaces/kueue-system/configmaps/kueue-manager-config";
 
@@ -25,7 +25,7 @@ const MANAGER: &str = "kueue";
 const DEFAULT_CONFIG: &str = "apiVersion: config.kueue.x-k8s.io/v1beta2
 kind: Configuration
 integrations:
-  frameworks: [batch/job, pod, deployment, statefulset]
+  frameworks: [batch/job, pod, deployment, statefulset, leaderworkerset.x-k8s.io/leaderworkerset]
 ";
 
 /// The path of a namespace's LocalQueues.
@@ -44,12 +44,16 @@ pub(super) fn install(stand_ins: &StandIns) -> Result<()> {
         json!({ "apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ClusterQueue", "spec": {} });
     stand_ins.admission.register("kueue", kueue_webhooks::all(), CLUSTER_QUEUES, probe)?;
     stand_ins.add_controller(&[CLUSTER_QUEUES, LOCAL_QUEUES, RESOURCE_FLAVORS, PODS], reconcile);
-    Ok(())
+    if api.exists(LEADER_WORKER_SETS) { kueue_gangs::install(stand_ins) } else { Ok(()) }
+}
+
+pub(super) fn is_gated(pod: &Value) -> bool {
+    !pod.items("/spec/schedulingGates").is_empty()
 }
 
 fn reconcile(cluster: &Snapshot) -> Vec<Write> {
     let mut by_cluster_queue = HashMap::<&str, Vec<&Value>>::new();
-    for pod in cluster.all(PODS).filter(|pod| is_live(pod)) {
+    for pod in cluster.all(PODS).filter(|pod| is_live(pod) && !is_gated(pod)) {
         if let Some(local) = pod
             .label(QUEUE_LABEL)
             .and_then(|name| cluster.find(LOCAL_QUEUES, pod.namespace(), name))

@@ -61,7 +61,7 @@ fn pass_queue_to_pods(&Review { api, new, .. }: &Review) -> Value {
     deployment
 }
 
-fn check_queue_label(&Review { new, old, .. }: &Review) -> Verdict {
+pub(super) fn check_queue_label(&Review { new, old, .. }: &Review) -> Verdict {
     let queue = new.label(QUEUE_LABEL);
     let may_change =
         queue.is_some() && old["status"]["readyReplicas"].as_u64().unwrap_or_default() == 0;

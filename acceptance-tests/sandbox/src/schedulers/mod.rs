@@ -2,6 +2,7 @@
 
 pub(crate) mod kai;
 mod kueue;
+mod kueue_gangs;
 mod kueue_webhooks;
 mod volcano;
 mod volcano_webhooks;

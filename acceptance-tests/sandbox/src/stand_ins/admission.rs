@@ -11,9 +11,11 @@ use hyper::header::CONTENT_TYPE;
 use hyper::{Request, Response};
 use serde_json::{Value, json};
 
+use super::kubelet::PODS;
 use crate::object::Object;
+use crate::schedulers::seed;
 use crate::tls::{Authority, Server};
-use crate::{Api, eventually};
+use crate::{Api, SET_LABEL, eventually};
 
 /// A request under review. `new` is null on deletion, and `old` on creation.
 pub(crate) struct Review<'a> {
@@ -111,24 +113,46 @@ impl Admission {
     pub(crate) fn edit_deployments(&self, name: &'static str, edit: fn(&mut Value)) -> Result<()> {
         let (collection, operations) = ("/apis/apps/v1/deployments", &["CREATE", "UPDATE"]);
         let webhook = Webhook { name, collection, operations, action: Action::Edit(edit) };
-        self.register(name, vec![webhook], "", Value::Null)?;
         let probe = json!({ "apiVersion": "apps/v1", "kind": "Deployment" });
+        self.register_one(webhook, "/apis/apps/v1/namespaces/default/deployments", &probe)
+    }
+
+    /// Registers a webhook for the pods of LeaderWorkerSets.
+    pub(crate) fn register_for_set_pods(&self, webhook: Webhook) -> Result<()> {
+        // Admission refuses a pod whose ServiceAccount is missing before it calls any webhook.
+        let account = json!({ "apiVersion": "v1", "kind": "ServiceAccount" });
+        seed(&self.api, "/api/v1/namespaces/lws-system/serviceaccounts/default", account)?;
+        let probe = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "labels": { SET_LABEL: "probe" } } });
+        self.register_one(webhook, "/api/v1/namespaces/lws-system/pods", &probe)
+    }
+
+    /// Waits until a dry run that creates `probe` in `collection` reaches the webhook.
+    fn register_one(&self, webhook: Webhook, collection: &str, probe: &Value) -> Result<()> {
+        let name = webhook.name;
+        self.register(name, vec![webhook], "", Value::Null)?;
         eventually(&format!("the webhook {name} is in force"), || {
-            let path = "/apis/apps/v1/namespaces/default/deployments/probe?dryRun=All";
-            self.api.request("APPLY", path, probe.clone());
+            self.api.request("APPLY", &format!("{collection}/probe?dryRun=All"), probe.clone());
             self.registry.lock().unwrap().called.contains(name)
         });
         Ok(())
     }
 
     fn describe(&self, webhook: &Webhook) -> Value {
-        let path: Vec<_> = webhook.collection.split('/').collect();
+        let path: Vec<_> = webhook.collection.rsplit('/').collect();
+        // A webhook for every pod would slow every test.
+        let (group, objects) = match webhook.collection {
+            PODS => {
+                ("", json!({ "matchExpressions": [{ "key": SET_LABEL, "operator": "Exists" }] }))
+            }
+            _ => (path[2], json!({})),
+        };
         json!({
             "name": webhook.name,
             "clientConfig": { "url": format!("{}/{}", self.server.url, webhook.name), "caBundle": self.ca_bundle },
             "rules": [{
-                "apiGroups": [path[2]], "apiVersions": [path[3]], "resources": [path[4]], "operations": webhook.operations,
+                "apiGroups": [group], "apiVersions": [path[1]], "resources": [path[0]], "operations": webhook.operations,
             }],
+            "objectSelector": objects,
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
             "timeoutSeconds": 30,

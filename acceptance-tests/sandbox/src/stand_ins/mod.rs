@@ -95,6 +95,17 @@ impl Write {
         Self::new("PUT", collection, object, &format!("/status?fieldManager={manager}"), body)
     }
 
+    pub(crate) fn create(collection: &str, object: Value) -> Option<Self> {
+        let (group, plural) = collection.rsplit_once('/')?;
+        let path = format!("{group}/namespaces/{}/{plural}", object.namespace());
+        Some(Self { method: "POST", path, body: object })
+    }
+
+    pub(crate) fn replace(collection: &str, object: &Value, mut new: Value) -> Option<Self> {
+        new["metadata"]["resourceVersion"] = object["metadata"]["resourceVersion"].clone();
+        Self::new("PUT", collection, object, "", new)
+    }
+
     pub(crate) fn patch(
         collection: &str,
         object: &Value,
