@@ -67,7 +67,7 @@ stack: tools-zip tools-terraform-1.5.7 ## Zip the OKE stack for OCI Resource Man
 fit: toolchain tools-cluster tools-tofu ## Compare the fit check with kube-scheduler on 200 random fleets
 	GPUFLEET_FLEETS=200 cargo test --workspace --locked --test kubernetes function::fit -- --nocapture
 
-conformance: build tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 ## Test against the real Kueue, Volcano and KAI in FOLDER
+conformance: build tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 ## Test against the real Kueue, Volcano, KAI and LeaderWorkerSet in FOLDER
 	scripts/conformance "$(FOLDER)"
 
 soak: toolchain tools-cluster tools-tofu tools-terraform tools-terraform-1.5.7 ## Run the model-based test of faults and kills on the seeds in SEEDS

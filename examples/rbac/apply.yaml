@@ -90,8 +90,14 @@ rules:
     resources: [deployments]
     verbs: *write
   - apiGroups: [apps]
-    resources: [replicasets]
+    resources: [controllerrevisions, replicasets, statefulsets]
     verbs: [list]
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: *write
+  - apiGroups: [kai.scheduler, kueue.x-k8s.io]
+    resources: [topologies]
+    verbs: [get, list]
   - apiGroups: [""]
     resources: [services]
     verbs: *write

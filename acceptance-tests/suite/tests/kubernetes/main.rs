@@ -20,13 +20,23 @@ mod quota;
 mod removals;
 mod schedulers;
 
-use gpufleet_sandbox::Sandbox;
+use std::sync::LazyLock;
+
+use gpufleet_sandbox::{Sandbox, Scheduler};
 use gpufleet_suite::{Cli, Stack, unique};
 use serde_json::json;
 
 /// An OpenTofu stack on the shared sandbox.
 fn stack(scheduler: &str) -> Stack {
     Stack::new(Cli::Tofu, Sandbox::shared().provider_block(&format!("scheduler = {scheduler:?}")))
+}
+
+/// The sandbox that the tests of multi-node functions share. It has every scheduler, and no node but a test's own.
+fn with_leader_worker_set() -> &'static Sandbox {
+    static SHARED: LazyLock<Sandbox> = LazyLock::new(|| {
+        Sandbox::with_leader_worker_set(&[Scheduler::Volcano, Scheduler::Kai, Scheduler::Kueue])
+    });
+    &SHARED
 }
 
 /// Makes a namespace by hand, and returns its name.

@@ -43,7 +43,7 @@ pub fn freeze(replace: bool) -> Result<()> {
          If not, run `make freeze ARGS=--replace`."
     );
 
-    let (schema, world) = (current_schema()?, World::start()?);
+    let (schema, world) = (current_schema()?, World::start());
     // One at a time, so that the vendors' requests can be repeated in their order.
     let stack = world.stack(Cli::Terraform).env("TF_CLI_ARGS_apply", "-parallelism=1");
     stack.apply(EVERY_TYPE);
@@ -98,11 +98,15 @@ struct World {
 }
 
 impl World {
-    fn start() -> Result<Self> {
-        let sandbox = Sandbox::try_start(&[Scheduler::Volcano, Scheduler::Kai, Scheduler::Kueue])?;
+    fn start() -> Self {
+        let sandbox = Sandbox::with_leader_worker_set(&[
+            Scheduler::Volcano,
+            Scheduler::Kai,
+            Scheduler::Kueue,
+        ]);
         sandbox.add_example_fleet();
         sandbox.create_namespace("borrowed");
-        Ok(Self { sandbox, vendors: Vendors::start() })
+        Self { sandbox, vendors: Vendors::start() }
     }
 
     fn stack(&self, cli: Cli) -> Stack {

@@ -46,7 +46,7 @@ fn every_resource_type_has_a_stored_state() {
 #[test]
 fn the_state_of_each_release_plans_empty_against_what_that_release_wrote() {
     for release in releases() {
-        let (world, backup) = (World::start().unwrap(), parsed::<Backup>(&release, CLUSTER));
+        let (world, backup) = (World::start(), parsed::<Backup>(&release, CLUSTER));
         let mut renames = vendors::replay(&parsed(&release, VENDORS), &world.vendors).unwrap();
         backup.restore(&world.sandbox, &mut renames);
 

@@ -117,6 +117,12 @@ impl FieldPath {
         self.prefix(end.map_or(self.0.len(), |end| end + 1))
     }
 
+    /// The outermost list item around this field that an object lacks. Such an item can only be left out whole.
+    pub fn item_missing_from(&self, object: &Value) -> Option<Self> {
+        let items = (1..=self.0.len()).map(|length| self.prefix(length));
+        items.filter(|path| path.last_field().is_none()).find(|item| item.get(object).is_none())
+    }
+
     /// What has to go for this field to be gone properly, given that `kept` stays.
     /// Maps and lists that others add to, such as `labels` and `env`, never go whole.
     pub fn removal(&self, kept: &Value) -> Self {

@@ -192,7 +192,9 @@ impl AppliedObject {
                 && !managed_fields::has_applied_field(live, manifest.manager(), path)
         });
         let mut adopted = Self::intended(manifest, None);
-        for unit in differing.iter().map(|(path, _)| path.unit()) {
+        for unit in
+            differing.iter().map(|(path, _)| path.item_missing_from(live).unwrap_or(path.unit()))
+        {
             unit.remove(&mut adopted.applied);
             // The object's own labels restart nothing, and ours is how a refresh finds it.
             let is_new = !unit.is_under_any(&["metadata"])

@@ -71,9 +71,9 @@ impl Api<'_> {
         Ok(definition.filter(is_in_force).map(|_| kind.clone()))
     }
 
-    /// The fields that a custom kind's `spec` may have, by the schema that the server publishes to every user. `None`
+    /// The fields that a `part` of a custom kind, `spec` or `status`, may have, by the schema that the server publishes to every user. `None`
     /// if it publishes none, or one that takes any field.
-    pub async fn spec_fields(self, kind: &Kind) -> Option<Arc<BTreeSet<String>>> {
+    pub async fn fields_of(self, kind: &Kind, part: &str) -> Option<Arc<BTreeSet<String>>> {
         let path = format!("/openapi/v3/apis/{}", kind.api_version);
         let request = Request::new(Method::GET, &path, format!("read the schema of {}", kind.name));
         let read = async {
@@ -83,11 +83,11 @@ impl Api<'_> {
             let mut schemas = document["components"]["schemas"].as_object()?.values();
             let schema = schemas
                 .find(|it| it["x-kubernetes-group-version-kind"][0]["kind"] == *kind.name)?;
-            let spec = Some(&schema["properties"]["spec"])
+            let part = Some(&schema["properties"][part])
                 .filter(|it| it["x-kubernetes-preserve-unknown-fields"] != true)?;
-            Some(Arc::new(spec["properties"].as_object()?.keys().cloned().collect()))
+            Some(Arc::new(part["properties"].as_object()?.keys().cloned().collect()))
         };
-        self.once(&format!("{path} {}", kind.name), Box::pin(read)).await
+        self.once(&format!("{path} {} {part}", kind.name), Box::pin(read)).await
     }
 
     /// Makes the next question about what is installed go to the server.

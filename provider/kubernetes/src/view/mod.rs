@@ -17,6 +17,7 @@ pub mod removals;
 pub mod scheduler;
 pub mod settings;
 pub mod survey;
+pub mod topology;
 pub mod usage;
 
 use std::sync::Arc;

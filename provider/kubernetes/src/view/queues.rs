@@ -76,7 +76,7 @@ impl View<'_> {
     /// Whether the installed scheduler is surely too old to have this.
     pub async fn lacks(self, feature: Feature) -> bool {
         let Some(api) = self.api else { return false };
-        let fields = Box::pin(api.spec_fields(&Kind::from(feature.kind))).await;
+        let fields = Box::pin(api.fields_of(&Kind::from(feature.kind), "spec")).await;
         fields.is_some_and(|fields| !fields.contains(feature.field))
     }
 }

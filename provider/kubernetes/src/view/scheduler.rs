@@ -5,9 +5,13 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use gpufleet_plugin::{Context, Problem, Result};
 use gpufleet_rules::Scheduler;
-use gpufleet_rules::fit::{Finding, KueueConfiguration, VolcanoConfiguration, missing_scheduler};
+use gpufleet_rules::fit::{
+    Finding, KueueConfiguration, LeaderWorkerSetConfiguration, VolcanoConfiguration,
+    missing_scheduler,
+};
 use gpufleet_rules::gpu::Platform;
 use gpufleet_rules::inventory::Distribution;
+use gpufleet_rules::scheduler::ConfigurationFile;
 
 use super::settings::Settings;
 use crate::client::{Api, ApiError, Json, Kind, Kubernetes};
@@ -84,21 +88,34 @@ impl Api<'_> {
 
     /// Volcano's scheduler configuration, if it is where its chart puts it and we can read it.
     pub async fn volcano_configuration(self) -> Option<Arc<VolcanoConfiguration>> {
-        self.configuration(Scheduler::Volcano, VolcanoConfiguration::parse).await
+        self.configuration(Scheduler::Volcano.profile().configuration?, VolcanoConfiguration::parse)
+            .await
     }
 
     /// The same for Kueue's manager.
     pub async fn kueue_configuration(self) -> Option<Arc<KueueConfiguration>> {
-        self.configuration(Scheduler::Kueue, KueueConfiguration::parse).await
+        self.configuration(Scheduler::Kueue.profile().configuration?, KueueConfiguration::parse)
+            .await
+    }
+
+    /// The same for LeaderWorkerSet's.
+    pub async fn leader_worker_set_configuration(
+        self,
+    ) -> Option<Arc<LeaderWorkerSetConfiguration>> {
+        let file = ConfigurationFile {
+            namespace: "lws-system",
+            config_map: "lws-manager-config",
+            entry: "controller_manager_config.yaml",
+        };
+        self.configuration(file, LeaderWorkerSetConfiguration::parse).await
     }
 
     /// Read and parsed once a run.
     async fn configuration<T: Send + Sync + 'static>(
         self,
-        scheduler: Scheduler,
+        file: ConfigurationFile,
         parse: fn(&str) -> Option<T>,
     ) -> Option<Arc<T>> {
-        let file = scheduler.profile().configuration?;
         let key = Kind::CONFIG_MAP.within(file.namespace, file.config_map);
         let read =
             async { parse(self.get(&key).await.ok()??["data"][file.entry].text()).map(Arc::new) };

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use serde_json::Value;
 
-use super::diagnosis::Cause;
+use crate::client::Json;
 
 /// What a workload's controller reports. The counts are of replicas.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,9 +21,9 @@ pub struct RolloutProgress {
     pub may_be_unavailable: u32,
     /// Whether the controller has seen the latest spec. Until then the rest describes an earlier one.
     pub is_observed: bool,
+    /// Whether the counts may take a surge's extra replica for one of those that stay.
+    pub may_count_surge: bool,
     pub stage: Stage,
-    /// What the controller itself says is in its way.
-    pub obstacle: Option<Cause>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -44,13 +45,26 @@ impl RolloutProgress {
         if self.desired == 0 && self.existing == 0 {
             return true;
         }
-        let has_only_new = !self.has_old_replicas() && self.existing <= self.desired;
+        let has_only_new =
+            !self.has_old_replicas() && self.existing <= self.desired && !self.may_count_surge;
         self.is_observed && has_only_new && self.available >= needed.min(self.desired)
     }
 
     pub fn has_old_replicas(&self) -> bool {
         self.updated < self.existing
     }
+}
+
+/// How many of the `desired` replicas a rollout may take away under these `bounds`.
+pub(super) fn may_be_unavailable(bounds: &Value, desired: u32) -> u32 {
+    let bound = &bounds["maxUnavailable"];
+    // Kubernetes rounds a percentage down.
+    let of_percentage = || {
+        let percent: u32 = bound.text().strip_suffix('%')?.parse().ok()?;
+        Some(desired.saturating_mul(percent) / 100)
+    };
+    // The strategy `Recreate` has no bounds.
+    bound.integer().or_else(of_percentage).unwrap_or(desired)
 }
 
 impl fmt::Display for RolloutProgress {

@@ -7,6 +7,7 @@ use gpufleet_rules::scheduler::{QueueKey, QueueNaming};
 use gpufleet_rules::{Scheduler, names};
 use serde_json::Value;
 
+use super::{LeaderWorkerSet, kind_of, template_of};
 use crate::apply::{self, FieldPath, MANAGER};
 use crate::client::Json;
 
@@ -72,12 +73,12 @@ pub fn check(scheduler: Scheduler, quota: Option<&str>, sets_preemptible: bool) 
     verdict.map_err(|detail| refusal(QUOTA, detail))
 }
 
-/// The queue that a Deployment names. Where the scheduler may have written a default there itself, it is read only
+/// The queue that a workload names. Where the scheduler may have written a default there itself, it is read only
 /// if the function `is_declared` to have one, as it is in an import.
-pub fn quota_of(scheduler: Scheduler, deployment: &Value, is_declared: bool) -> Option<String> {
+pub fn quota_of(scheduler: Scheduler, workload: &Value, is_declared: bool) -> Option<String> {
     let profile = scheduler.profile();
     let QueueNaming::Key(key, place) = profile.queue_naming else { return None };
-    read(deployment, place, key).filter(|_| is_declared || !profile.writes_default_queue)
+    read(workload, place, key).filter(|_| is_declared || !profile.writes_default_queue)
 }
 
 /// Whether this provider gave a workload the label that names its queue.
@@ -86,18 +87,18 @@ pub fn has_applied(scheduler: Scheduler, workload: &Value) -> bool {
     apply::has_applied_field(workload, MANAGER, &FieldPath::new(&["metadata", "labels", key]))
 }
 
-/// Whether a Deployment says outright that it may be preempted, or may not.
-pub fn preemptible_of(scheduler: Scheduler, deployment: &Value) -> Option<bool> {
+/// Whether a workload says outright that it may be preempted, or may not.
+pub fn preemptible_of(scheduler: Scheduler, workload: &Value) -> Option<bool> {
     let switch = scheduler.profile().preemptibility?;
-    read(deployment, QueueKey::LabelOnBoth, switch.label).map(|value| value == switch.yes)
+    read(workload, QueueKey::LabelOnBoth, switch.label).map(|value| value == switch.yes)
 }
 
-/// The scheduler that an existing Deployment is addressed to: by its name, or else by naming a queue of it.
-pub fn scheduler_of(deployment: &Value) -> Scheduler {
-    let name = deployment["spec"]["template"]["spec"]["schedulerName"].as_str();
+/// The scheduler that an existing workload is addressed to: by its name, or else by naming a queue of it.
+pub fn scheduler_of(workload: &Value) -> Scheduler {
+    let name = template_of(workload)["spec"]["schedulerName"].as_str();
     let is_named = |it: &Scheduler| name.is_some() && it.profile().pod_scheduler_name == name;
     let has_its_queue = |it: &Scheduler| {
-        it.profile().pod_scheduler_name.is_none() && quota_of(*it, deployment, true).is_some()
+        it.profile().pod_scheduler_name.is_none() && quota_of(*it, workload, true).is_some()
     };
     let all = || Scheduler::ALL.into_iter();
     all().find(is_named).or_else(|| all().find(has_its_queue)).unwrap_or(Scheduler::Native)
@@ -115,11 +116,16 @@ pub fn attribute_for(key: &str) -> Option<&'static str> {
     })
 }
 
-fn read(deployment: &Value, place: QueueKey, key: &str) -> Option<String> {
-    let (own, pods) = (&deployment["metadata"], &deployment["spec"]["template"]["metadata"]);
+fn read(workload: &Value, place: QueueKey, key: &str) -> Option<String> {
+    let (own, pods) = (&workload["metadata"], &template_of(workload)["metadata"]);
+    // LeaderWorkerSet gives its PodGroups the queue that the set itself names.
+    let is_a_set = kind_of(workload).api_kind() == LeaderWorkerSet::KIND;
     match place {
         QueueKey::Annotation => own["annotations"][key].string(),
-        QueueKey::PodAnnotation => pods["annotations"][key].string(),
+        QueueKey::PodAnnotation => own["annotations"][key]
+            .string()
+            .filter(|_| is_a_set)
+            .or_else(|| pods["annotations"][key].string()),
         QueueKey::Label | QueueKey::LabelOnBoth => {
             own["labels"][key].string().or_else(|| pods["labels"][key].string())
         }

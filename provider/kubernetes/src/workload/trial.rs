@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use gpufleet_rules::fit::{Source, Workload};
+use gpufleet_rules::fit::{Gang, Source, Workload};
 use gpufleet_rules::gpu::Platform;
 use gpufleet_rules::{Attribute, Problem};
 use serde_json::{Value, json};
@@ -43,6 +43,8 @@ pub struct Template<'a> {
     pub selector: &'a BTreeMap<String, String>,
     /// How many replicas are to run.
     pub replicas: u32,
+    /// How many pods make one replica, if it is a gang, and the label whose value their nodes must share.
+    pub gang: Option<(u32, Option<&'a str>)>,
     pub quota: Option<&'a str>,
     pub node_group: Option<&'a str>,
     pub platform: Platform,
@@ -71,6 +73,7 @@ impl Template<'_> {
             project: self.project.to_owned(),
             node_group: self.node_group.map(str::to_owned),
             replicas: self.replicas,
+            gang: self.gang.map(|(size, same)| Gang { size, same: same.map(str::to_owned) }),
             ..Workload::of_pod(&pruned(self.pod), source, self.platform)?
         })
     }

@@ -4,6 +4,7 @@ mod changes;
 mod files;
 mod from_hashicorp;
 mod left_out;
+mod multi_node;
 mod schedulers;
 mod text;
 mod whole_cluster;

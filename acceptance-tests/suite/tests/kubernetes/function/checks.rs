@@ -175,3 +175,9 @@ fn on_cce_a_model_finds_its_resource_and_missing_components_are_named() {
         ["resources"]["limits"];
     assert_eq!(*limits, serde_json::json!({ "baidu.com/v100_32g_cgpu": "1" }));
 }
+
+#[test]
+fn multi_node_is_an_error_on_a_cluster_with_no_leader_worker_set() {
+    let hcl = Subject::new().with("multi_node = { nodes = 2 }\nrollout = {}");
+    crate::stack("native").plan_error(hcl).assert_error_at("multi_node", "Install LeaderWorkerSet");
+}

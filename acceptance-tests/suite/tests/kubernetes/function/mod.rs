@@ -6,6 +6,7 @@ mod health;
 mod import;
 mod inheritance;
 mod lifecycle;
+mod multi_node;
 mod pod_checks;
 mod rollbacks;
 mod rollouts;

@@ -120,6 +120,21 @@ resource "gpufleet_function" "detect" {
   shared_memory = "1Gi"
 }
 
+resource "gpufleet_function" "large" {
+  provider   = gpufleet.native
+  name       = "large"
+  project    = gpufleet_project.borrowed.name
+  image      = "example.com/large:1"
+  port       = 8000
+  replicas   = 0
+  gpu        = { count = 8 }
+  multi_node = { nodes = 2, worker_args = ["--headless"], same = "topology.kubernetes.io/zone" }
+
+  files     = { "/etc/large/config.yaml" = "layers: 126" }
+  secrets   = { values = { HUB_TOKEN = "not-a-real-token" } }
+  pod_patch = yamlencode({ spec = { shareProcessNamespace = true } })
+}
+
 resource "gpufleet_function" "transcribe" {
   provider    = gpufleet.kai
   name        = "transcribe"

@@ -117,14 +117,17 @@ const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce*";
 
 /// Beside those by which a scheduler's profile names a queue or shares a GPU, the labels and annotations that
 /// change where a pod runs, ahead of whom, or with what rights.
-const PROMISES: [&str; 12] = [
+const PROMISES: [&str; 15] = [
     POD_SECURITY,
     "container.apparmor.security.beta.kubernetes.io/*",
     "gpu-fraction-container-name",
     "gpufleet/node-group",
     "k8s.v1.cni.cncf.io/networks",
     "kai.scheduler/node-pool",
+    "kai.scheduler/topology*",
+    "kueue.x-k8s.io/podset-*-topology",
     "kueue.x-k8s.io/priority-class",
+    "leaderworkerset.sigs.k8s.io/*exclusive-topology",
     "priorityClassName",
     "scheduler.alpha.kubernetes.io/node-selector",
     "scheduling.volcano.sh/group-min-member",

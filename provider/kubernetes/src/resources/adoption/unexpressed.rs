@@ -58,7 +58,9 @@ fn is_default(path: &FieldPath, value: &Value) -> bool {
 pub fn note_on_fields(fields: &[FieldPath]) -> Option<String> {
     let name = |field: &FieldPath| {
         let name = field.to_string();
-        let short = ["spec.template.spec.", "spec."].iter().find_map(|it| name.strip_prefix(it));
+        let short = ["spec.template.spec.", "spec.leaderWorkerTemplate.", "spec."]
+            .iter()
+            .find_map(|it| name.strip_prefix(it));
         short.unwrap_or(&name).to_owned()
     };
     let names: Vec<_> = fields.iter().map(name).collect();

@@ -1,4 +1,4 @@
-//! Which Deployments are functions, and what they have that a function does not show.
+//! Which workloads are functions, and what they have that a function does not show.
 
 use std::sync::Arc;
 
@@ -7,13 +7,14 @@ use gpufleet_rules::gpu::{GpuRequest, Platform, PodGpu};
 use k8s_openapi::api::{apps, batch};
 use serde_json::Value;
 
-use super::import::MATCH_EXPRESSIONS;
+use super::import::{MATCH_EXPRESSIONS, leads_to};
 use super::{Facts, Function};
 use crate::apply::{self, FieldPath};
 use crate::client::{Api, ApiError, Json, Kind, Selection};
 use crate::resources::adoption::{self, Adoptable, Candidate, LeftOut, Purpose, Scope, Standing};
+use crate::workload::leader_worker_set::NAME_LABEL;
 use crate::workload::pod::{Gpu, main_container, may_use_gpus};
-use crate::workload::queue;
+use crate::workload::{LeaderWorkerSet, kind_of, queue, template_of};
 
 /// The other kinds that keep pods running, and where their pod template is.
 const OTHER_WORKLOADS: [(Kind, &str); 3] = [
@@ -23,39 +24,49 @@ const OTHER_WORKLOADS: [(Kind, &str); 3] = [
 ];
 
 impl Function {
-    /// The Deployments that ask for a GPU, and those that are functions already.
+    /// The Deployments and LeaderWorkerSets that ask for a GPU, and those that are functions already.
     pub async fn candidates(scope: &Scope, api: Api<'_>) -> Result<Vec<Candidate>> {
-        Ok(scope.pick(&Kind::DEPLOYMENT, api, Self::candidate).await?)
+        let mut candidates = scope.pick(&Kind::DEPLOYMENT, api, Self::candidate).await?;
+        let Some(kind) = api.served(&LeaderWorkerSet::KIND).await? else { return Ok(candidates) };
+        let mut sets = match scope.pick(&kind, api, Self::candidate).await {
+            // `other_gpu_workloads` says so.
+            Err(error) if error.lacks_right() => Vec::new(),
+            sets => sets?,
+        };
+        for set in sets.iter_mut().filter(|set| candidates.iter().any(|it| it.id == set.id)) {
+            set.standing =
+                Standing::Unfit("A Deployment has its name, and so its import id.".to_owned());
+        }
+        candidates.append(&mut sets);
+        Ok(candidates)
     }
 
-    fn candidate(deployment: &Value) -> Option<Candidate> {
-        let mut candidate = Candidate::new(&Kind::DEPLOYMENT, deployment);
-        if candidate.standing != Standing::Ours && !may_use_gpus(&deployment["spec"]["template"]) {
+    fn candidate(workload: &Value) -> Option<Candidate> {
+        let mut candidate = Candidate::new(&kind_of(workload).api_kind(), workload);
+        if candidate.standing != Standing::Ours && !may_use_gpus(template_of(workload)) {
             return None;
         }
-        let scheduler = queue::scheduler_of(deployment);
+        let scheduler = queue::scheduler_of(workload);
         candidate.queue =
-            queue::quota_of(scheduler, deployment, true).map(|quota| (scheduler, quota));
-        if let Some(reason) = obstacle(deployment) {
+            queue::quota_of(scheduler, workload, true).map(|quota| (scheduler, quota));
+        if let Some(reason) = obstacle(workload) {
             candidate.standing = Standing::Unfit(reason);
         }
         Some(candidate)
     }
 
-    /// The Services and autoscalers that work on this Deployment, and are not part of the function.
+    /// The Services and autoscalers that work on this workload, and are not part of the function.
     async fn neighbours(
         &self,
-        deployment: &Value,
+        workload: &Value,
         facts: &Facts,
         api: Api<'_>,
     ) -> Result<Vec<String>, ApiError> {
-        let labels = &deployment["spec"]["template"]["metadata"]["labels"];
         let mut notes = Vec::new();
         for service in self.all_in_project(Kind::SERVICE, api).await?.iter() {
-            let selector = service["spec"]["selector"].string_map();
-            let selects =
-                !selector.is_empty() && selector.iter().all(|(key, it)| labels[key] == **it);
-            if selects
+            let is_the_controllers = self.multi_node.is_some() && service.name() == self.name;
+            if leads_to(service, workload)
+                && !is_the_controllers
                 && (service.name() != self.service_key(Some(facts)).name
                     || self.exposure.url.is_none())
             {
@@ -97,10 +108,10 @@ impl Adoptable for Function {
         let Some(facts) = apply::recorded_facts::<Self>(api.cx) else {
             return Ok(Vec::new());
         };
-        let (deployment, template) =
-            (apply::existing(&self.key(&Kind::DEPLOYMENT), api).await?, self.template(&facts)?);
+        let (workload, template) =
+            (apply::existing(&self.workload_key(), api).await?, self.template(&facts)?);
         let mut fields =
-            adoption::fields_beyond(&self.deployment(&facts, &template)?.body, &deployment);
+            adoption::fields_beyond(&self.workload(&facts, &template)?.body, &workload);
         fields.retain(|field| !is_filled_in(field) && !is_in_patchs_reach(field));
         let mut notes = Vec::from_iter(adoption::note_on_fields(&fields));
         if let Some(written) = self.service(&facts, &template) {
@@ -110,7 +121,7 @@ impl Adoptable for Function {
                 adoption::note_on_fields(&fields).map(|note| format!("{}: {note}", written.key)),
             );
         }
-        notes.extend(self.neighbours(&deployment, &facts, api).await?);
+        notes.extend(self.neighbours(&workload, &facts, api).await?);
         Ok(notes)
     }
 }
@@ -123,7 +134,11 @@ fn is_filled_in(field: &FieldPath) -> bool {
 
 /// Whether import has put the field in `pod_patch`, unless it is a default.
 fn is_in_patchs_reach(field: &FieldPath) -> bool {
-    field.to_string().starts_with("spec.template.spec.") && !field.ends_with("schedulerName")
+    let (name, pods) = (
+        field.to_string(),
+        ["spec.template.spec.", "spec.leaderWorkerTemplate.leaderTemplate.spec."],
+    );
+    pods.iter().any(|pod| name.starts_with(pod)) && !field.ends_with("schedulerName")
 }
 
 /// Where a Service says more than the attributes would write, and more than the server gives any Service.
@@ -144,32 +159,37 @@ fn service_fields_beyond(written: &Value, live: &Value) -> Vec<FieldPath> {
 
 /// The workloads of other kinds that ask for a GPU, as far as the user may list them.
 pub async fn other_gpu_workloads(scope: &Scope, api: Api<'_>) -> Result<Vec<LeftOut>> {
+    let unseen = |kind: &Kind| LeftOut::new(format!("Any {}", kind.name), "You may not list them.");
     let mut left_out = Vec::new();
+    if let Some(kind) = api.served(&LeaderWorkerSet::KIND).await? {
+        let listed = scope.pick(&kind, api, |_| None::<()>).await;
+        left_out.extend(listed.is_err_and(|error| error.lacks_right()).then(|| unseen(&kind)));
+    }
     for (kind, template) in &OTHER_WORKLOADS {
         let pick = |workload: &Value| {
             let key = Candidate::new(kind, workload).key;
-            may_use_gpus(workload.pointer(template)?)
-                .then(|| LeftOut::new(key, "Only a Deployment can be a function."))
+            let is_of_a_set = workload["metadata"]["labels"][NAME_LABEL].is_string();
+            (may_use_gpus(workload.pointer(template)?) && !is_of_a_set).then(|| {
+                LeftOut::new(key, "Only a Deployment or a LeaderWorkerSet can be a function.")
+            })
         };
         match scope.pick(kind, api, pick).await {
-            Err(error) if error.lacks_right() => {
-                left_out.push(LeftOut::new(format!("Any {}", kind.name), "You may not list them."));
-            }
+            Err(error) if error.lacks_right() => left_out.push(unseen(kind)),
             found => left_out.extend(found?),
         }
     }
     Ok(left_out)
 }
 
-/// Why a Deployment cannot be a function.
-fn obstacle(deployment: &Value) -> Option<String> {
-    let pod = &deployment["spec"]["template"];
-    if !deployment["spec"]["selector"]["matchExpressions"].is_null() {
+/// Why a workload cannot be a function.
+fn obstacle(workload: &Value) -> Option<String> {
+    let pod = template_of(workload);
+    if !workload["spec"]["selector"]["matchExpressions"].is_null() {
         return Some(MATCH_EXPRESSIONS.to_owned());
     }
-    let platform = Platform { scheduler: queue::scheduler_of(deployment), cce: false };
+    let platform = Platform { scheduler: queue::scheduler_of(workload), cce: false };
     let request = GpuRequest::read(
-        &PodGpu::from_json(pod, main_container(pod, deployment.name())),
+        &PodGpu::from_json(pod, main_container(pod, workload.name())),
         None,
         platform,
     )?;

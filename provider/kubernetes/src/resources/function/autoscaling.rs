@@ -115,8 +115,9 @@ impl Autoscaling {
 impl Function {
     pub(super) fn autoscaler(&self) -> Option<Manifest> {
         let scaling = self.autoscaling.as_ref()?;
+        let kind = self.workload_kind().api_kind();
         let spec = json!({
-            "scaleTargetRef": { "apiVersion": "apps/v1", "kind": "Deployment", "name": self.name },
+            "scaleTargetRef": { "apiVersion": kind.api_version, "kind": kind.name, "name": self.name },
             "minReplicas": scaling.min,
             "maxReplicas": scaling.max,
             "metrics": scaling.metrics(),
@@ -133,7 +134,7 @@ impl Function {
     pub(super) fn noting_idle_autoscaler(mut self) -> Self {
         if self.autoscaling.is_some() && self.status.progress.desired == 0 {
             let change = "has no replicas, and its autoscaler does not start it from there";
-            let drift = Drift::of(&self.key(&Kind::DEPLOYMENT), change);
+            let drift = Drift::of(&self.workload_key(), change);
             self.common.drift.get_or_insert_default().push(drift);
         }
         self
@@ -145,7 +146,7 @@ impl Function {
         let desired = self.workload_kind().progress(live.main()).desired;
         if let Some(scaling) = self.autoscaling.as_ref().filter(|scaling| desired < scaling.min) {
             let (key, patch) =
-                (self.key(&Kind::DEPLOYMENT), json!({ "spec": { "replicas": scaling.min } }));
+                (self.workload_key(), json!({ "spec": { "replicas": scaling.min } }));
             live.put(&key, api.patch(&key, MANAGER, &patch).await?);
         }
         Ok(())

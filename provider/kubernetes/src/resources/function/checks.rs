@@ -1,15 +1,17 @@
 //! Hands a planned function to the checks, which judge its pod and not its attributes.
 
-use gpufleet_plugin::Plan;
+use gpufleet_plugin::{Plan, Problem};
 use gpufleet_rules::fit::Source;
 use gpufleet_rules::gpu::GpuRequest;
+use gpufleet_rules::scheduler::Blocks;
 use serde_json::Value;
 
 use super::planned::PlannedFunction;
-use super::{Facts, Function, autoscaling};
-use crate::client::{Json, Kind};
+use super::{Facts, Function, MultiNode, autoscaling};
+use crate::client::Json;
 use crate::problems::report;
 use crate::view::View;
+use crate::view::topology::Confinement;
 use crate::workload::checks::{self, PlannedWorkload};
 use crate::workload::pod::Gpu;
 use crate::workload::trial::Template;
@@ -34,30 +36,51 @@ pub async fn run(
     }
     let is_update = plan.prior().is_some() && plan.is_change();
     let has_free_count = function.replicas.is_none() && function.autoscaling.is_none();
-    // An apply's own plan is outside the resource's `timeouts`, so it does not wait for the Deployment.
-    if is_update && has_free_count && view.api.is_some_and(|api| !api.cx.is_applying()) {
-        let live = view.object(&function.key(&Kind::DEPLOYMENT)).await.flatten();
-        template.replicas =
-            live.and_then(|it| it["spec"]["replicas"].integer()).unwrap_or(template.replicas);
+    // An apply's own plan is outside the resource's `timeouts`, so it does not wait for the workload.
+    let reads_workload = is_update && view.api.is_some_and(|api| !api.cx.is_applying());
+    let live = view.offline_unless(reads_workload).object(&function.workload_key()).await.flatten();
+    if let Some(live) = live.as_ref().filter(|_| has_free_count) {
+        template.replicas = live["spec"]["replicas"].integer().unwrap_or(template.replicas);
     }
     let restarts = is_update && (facts.restarts || !is_exact);
     let scaling = function.autoscaling.as_ref();
     let workload = PlannedWorkload {
         template,
         source,
+        live: live.as_deref(),
         companions: &function.pod.objects(&function.pod_context(facts)),
         max_replicas: scaling.map(|scaling| scaling.max),
         needs_pod_metrics: scaling
             .is_some_and(|it| it.target_cpu_percent.or(it.target_memory_percent).is_some()),
         must_surge: restarts
             && function.rollout.as_ref().is_some_and(|it| it.must_surge(template.replicas)),
-        batch: restarts.then(|| function.rollout_or_default().batch(template.replicas)),
+        batch: restarts.then(|| function.rollout_or_default().batch(template.replicas).max(1)),
         has_quota: plan.is_set(Function::QUOTA),
         has_placeholders: !is_exact,
         is_new: plan.prior().is_none(),
         is_change: plan.is_change(),
     };
     report(plan, Box::pin(checks::all(&workload, &policy, view)).await);
+    if let Some(problem) =
+        blind_to_blocks(function, facts).filter(|_| plan.is_change() && *is_exact)
+    {
+        plan.advise(problem);
+    }
+}
+
+/// A queue that admits a replica whole may still let its first pod choose a block that is too small for the rest.
+fn blind_to_blocks(function: &Function, facts: &Facts) -> Option<Problem> {
+    let (label, scheduler) = (function.multi_node.as_ref()?.same.as_ref()?, facts.scheduler());
+    let is_blind = scheduler.profile().blocks == Blocks::FlavorTopology
+        && facts.multi_node.confinement == Confinement::PodAffinity;
+    let problem = Problem::new(
+        format!("{} will not choose a block for function {:?}", scheduler.title(), function.name),
+        format!(
+            "No flavor of its quota has a Topology. So the first pod of a replica chooses the block, and the others \
+             wait if that is full. Give the quota a `flavor` whose Topology has the level {label}."
+        ),
+    );
+    is_blind.then(|| problem.at(Function::MULTI_NODE.child(MultiNode::SAME)))
 }
 
 impl Function {
@@ -74,6 +97,7 @@ impl Function {
             pod,
             selector: &facts.selector,
             replicas: autoscaling::floor(self.replicas, self.autoscaling.as_ref()),
+            gang: self.multi_node.as_ref().map(|it| (it.nodes, it.same.as_deref())),
             quota: self.quota.as_deref(),
             node_group: self.node_group.as_deref(),
             platform: facts.platform(),

@@ -5,13 +5,13 @@ use gpufleet_rules::names;
 
 use super::Function;
 use crate::apply;
-use crate::client::{Kind, Kubernetes};
+use crate::client::Kubernetes;
 use crate::resources::adoption::Purpose;
 use crate::view::usage::Usage;
 use crate::workload::RolloutProgress;
 use crate::workload::pod::Secrets;
 
-/// Reads any Deployment as a function, with its replicas and what they use now.
+/// Reads any Deployment or LeaderWorkerSet as a function, with its replicas and what they use now.
 ///
 /// `usage` moves, so test it in a `postcondition`: in an output, it would make every plan a change.
 #[derive(Clone, Attributes)]
@@ -36,7 +36,7 @@ struct FunctionUsage {
 
 #[derive(Clone, Attributes)]
 pub struct Query {
-    /// The name of the Deployment.
+    /// The name of the Deployment or LeaderWorkerSet.
     #[attribute(check = names::dns_subdomain)]
     name: String,
     /// Its namespace.
@@ -53,10 +53,10 @@ impl DataSource for FunctionData {
         let api = cluster.api(cx);
         let function =
             Box::pin(Function::find(&query.project, &query.name, Purpose::Lookup, api)).await?;
-        let deployment = apply::existing(&function.key(&Kind::DEPLOYMENT), api).await?;
+        let workload = apply::existing(&function.workload_key(), api).await?;
         let kind = function.workload_kind();
-        let pods = api.pods(kind.pods(&deployment)).await?;
-        let RolloutProgress { desired, updated, available, .. } = kind.progress(&deployment);
+        let pods = api.pods(kind.pods(&workload)).await?;
+        let RolloutProgress { desired, updated, available, .. } = kind.progress(&workload);
         let usage = FunctionUsage {
             desired_replicas: desired,
             ready_replicas: available,

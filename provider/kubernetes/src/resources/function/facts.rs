@@ -9,10 +9,11 @@ use gpufleet_rules::inventory::Distribution;
 use serde::{Deserialize, Serialize};
 
 use super::Function;
+use super::multi_node::{self, MultiNodeFacts};
 use super::transition::Transition;
 use crate::client::{Api, Kind};
 use crate::view::project::PodSecurity;
-use crate::view::scheduler;
+use crate::view::{View, scheduler};
 use crate::workload::pod::{Defaults, Gpu, Inherited, PodFacts};
 
 /// Selects the pods of a function that we made.
@@ -38,6 +39,8 @@ pub struct Facts {
     pub service_port: Option<u16>,
     #[serde(flatten)]
     pub pod: PodFacts,
+    #[serde(default, skip_serializing_if = "MultiNodeFacts::is_default")]
+    pub multi_node: MultiNodeFacts,
     /// Whether the update that is being planned or written replaces the pods.
     #[serde(skip)]
     pub restarts: bool,
@@ -89,7 +92,11 @@ impl Facts {
         )?;
         let inherited = policy.as_ref().map(|policy| Inherited::of(policy, pod));
         let pod = PodFacts { secrets, secrets_version: pod.secrets.version(), ..carried.pod };
-        let facts = Self { cce, restricted, inherited, pod, ..carried };
+        let mut facts = Self { cce, restricted, inherited, pod, ..carried };
+        if function.multi_node.is_some() {
+            Box::pin(multi_node::require_controller(api)).await?;
+            Box::pin(multi_node::confine(function, &mut facts, View::fresh(api))).await?;
+        }
         policy.iter().try_for_each(|policy| function.check_permitted(policy, &facts))?;
         Ok(facts)
     }
@@ -130,6 +137,7 @@ impl Facts {
             service_name: None,
             service_port: None,
             pod: PodFacts { defaults: Defaults::InForce, ..PodFacts::default() },
+            multi_node: MultiNodeFacts::default(),
             restarts: false,
             transition: Transition::default(),
         }

@@ -6,15 +6,18 @@ use gpufleet_plugin::{Attributes, Problem, Result};
 use gpufleet_rules::Scheduler;
 use serde_json::{Value, json};
 
-use super::deployment::PATCH_ANNOTATION;
 use super::facts::{self, Scheduling};
-use super::{Autoscaling, Facts, Function, Rollout};
+use super::workload::PATCH_ANNOTATION;
+use super::{Autoscaling, Facts, Function, MultiNode, Rollout};
 use crate::apply::{self, FieldPath, Live, MANAGER};
 use crate::client::{Api, Json, Kind, Selection};
 use crate::resources::adoption::{Candidate, Purpose, secrets};
 use crate::view::node_group::{GROUP_KEY, NodeGroupPolicy};
-use crate::workload::pod::{Defaults, Inherited, Pod, Ports, Secrets, main_container};
-use crate::workload::queue;
+use crate::workload::leader_worker_set::NAME_LABEL;
+use crate::workload::pod::{
+    Defaults, Inherited, Pod, Ports, Secrets, main_container, may_use_gpus,
+};
+use crate::workload::{LeaderWorkerSet, kind_of, queue, template_of};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 
@@ -24,16 +27,16 @@ pub const MATCH_EXPRESSIONS: &str = "Its selector has `matchExpressions`, which 
 pub struct Import {
     pub function: Function,
     pub facts: Facts,
-    /// The Deployment, and the other objects that have been taken so far.
+    /// The workload, and the other objects that have been taken so far.
     pub live: Live,
     policy: Option<NodeGroupPolicy>,
 }
 
 impl Function {
-    /// Reads a Deployment as a function: attributes where they fit, and `pod_patch` for the rest of its pod.
+    /// Reads a workload as a function: attributes where they fit, and `pod_patch` for the rest of its pod.
     pub async fn find(project: &str, name: &str, purpose: Purpose, api: Api<'_>) -> Result<Self> {
-        let deployment = apply::existing(&Kind::DEPLOYMENT.within(project, name), api).await?;
-        let policy = match deployment["metadata"]["annotations"][GROUP_KEY].as_str() {
+        let workload = Box::pin(named_workload(project, name, api)).await?;
+        let policy = match workload["metadata"]["annotations"][GROUP_KEY].as_str() {
             // A damaged record must not hold up the apply that is to mend it.
             Some(group) => {
                 let record = api.get(&NodeGroupPolicy::record_key(group, api)).await?;
@@ -41,7 +44,7 @@ impl Function {
             }
             None => None,
         };
-        let mut import = Import::new(deployment, policy, crate::view::scheduler::named(api.cx))?;
+        let mut import = Import::new(workload, policy, crate::view::scheduler::named(api.cx))?;
         import.facts.restricted = facts::is_restricted(project, api).await?;
         Box::pin(import.take_companions(purpose, api)).await?;
         import.read_pod()?;
@@ -57,13 +60,29 @@ impl Function {
 
     pub(super) fn is_scaled_by(&self, autoscaler: &Value) -> bool {
         let target = &autoscaler["spec"]["scaleTargetRef"];
-        target["kind"] == "Deployment" && target["name"] == *self.name
+        target["kind"] == *self.workload_kind().api_kind().name && target["name"] == *self.name
     }
+}
+
+/// The Deployment or LeaderWorkerSet of this name. Of both, it is the one that is a function already, or else has GPUs.
+async fn named_workload(project: &str, name: &str, api: Api<'_>) -> Result<Value> {
+    let set = match api.served(&LeaderWorkerSet::KIND).await? {
+        Some(kind) => api.lookup(&kind.within(project, name)).await,
+        None => Ok(None),
+    };
+    let key = Kind::DEPLOYMENT.within(project, name);
+    let set = match set {
+        Ok(Some(set)) => set,
+        Err(error) if !error.lacks_right() => return Err(error.into()),
+        _ => return apply::existing(&key, api).await,
+    };
+    let rank = |it: &Value| (apply::has_applied(it, MANAGER), may_use_gpus(template_of(it)));
+    Ok(api.lookup(&key).await?.filter(|other| rank(other) >= rank(&set)).unwrap_or(set))
 }
 
 fn left_out_of_state(function: &str, fields: &[String]) -> Problem {
     let detail = format!(
-        "These may hold secrets: {}. They stay on the Deployment, and a replacement would lose them. Declare \
+        "These may hold secrets: {}. They stay on the workload, and a replacement would lose them. Declare \
          them in the configuration, or let `export` write it with sensitive variables.",
         fields.join(", ")
     );
@@ -71,70 +90,88 @@ fn left_out_of_state(function: &str, fields: &[String]) -> Problem {
 }
 
 impl Import {
-    /// Takes what the Deployment has outside its pod. `named` is the scheduler in the provider block.
+    /// Takes what the workload has outside its pod. `named` is the scheduler in the provider block.
     pub fn new(
-        deployment: Value,
+        workload: Value,
         policy: Option<NodeGroupPolicy>,
         named: Option<Scheduler>,
     ) -> Result<Self> {
-        let (name, project) = (deployment.name(), deployment["metadata"]["namespace"].text());
+        let (name, project) = (workload.name(), workload["metadata"]["namespace"].text());
         let mut function =
             Function { name: name.to_owned(), project: project.to_owned(), ..Function::blank()? };
-        let (key, spec) = (function.key(&Kind::DEPLOYMENT), &deployment["spec"]);
-        if !spec["selector"]["matchExpressions"].is_null() {
+        let (kind, template) = (kind_of(&workload), template_of(&workload));
+        let key = function.key(&kind.api_kind());
+        if !workload["spec"]["selector"]["matchExpressions"].is_null() {
             return Err(Problem::new(format!("{key} cannot be imported"), MATCH_EXPRESSIONS));
         }
-        let is_ours = was_created_by_us(&deployment);
+        let is_ours = was_created_by_us(&workload);
         let is_users = |path: &[&str]| {
-            !is_ours || apply::has_applied_field(&deployment, MANAGER, &FieldPath::new(path))
+            !is_ours || apply::has_applied_field(&workload, MANAGER, &FieldPath::new(path))
         };
 
-        let found = queue::scheduler_of(&deployment);
+        let is_a_set = kind.api_kind() == LeaderWorkerSet::KIND;
+        let (multi_node, multi_node_facts) =
+            is_a_set.then(|| MultiNode::import(&workload, is_ours)).unzip();
+        function.multi_node = multi_node;
+
+        let found = queue::scheduler_of(&workload);
         // With no queue, a function looks the same under every scheduler that leaves pods to the default one.
         let looks_alike = |named: &Scheduler| {
             found.is_built_in() && named.profile().pod_scheduler_name.is_none() && is_ours
         };
         let scheduler = named.filter(looks_alike).unwrap_or(found);
-        function.quota = queue::quota_of(scheduler, &deployment, true);
-        function.preemptible = queue::preemptible_of(scheduler, &deployment);
-        function.node_group = deployment["metadata"]["annotations"][GROUP_KEY].string();
+        function.quota = queue::quota_of(scheduler, &workload, true);
+        // A set with no priority is told that it may not be preempted, even where `preemptible` is left out.
+        let is_implied =
+            |it: &bool| is_a_set && !it && template["spec"]["priorityClassName"].is_null();
+        function.preemptible =
+            queue::preemptible_of(scheduler, &workload).filter(|it| !is_implied(it));
+        function.node_group = workload["metadata"]["annotations"][GROUP_KEY].string();
         function.replicas = is_users(&["spec", "replicas"]).then_some(1);
 
-        let grace = ["spec", "template", "spec", "terminationGracePeriodSeconds"];
-        let drain = FieldPath::new(&grace)
-            .get(&deployment)
-            .and_then(Json::integer)
-            .map(Duration::from_secs);
-        let drain =
-            drain.filter(|drain| if is_ours { is_users(&grace) } else { *drain != DEFAULT_GRACE });
-        let is_hand_made = !is_ours && !apply::has_applied(&deployment, MANAGER);
-        function.rollout =
-            Rollout::imported(&spec["strategy"]["rollingUpdate"], is_hand_made, drain);
+        let grace = |workload: &Value| {
+            template_of(workload)["spec"]["terminationGracePeriodSeconds"]
+                .integer()
+                .map(Duration::from_secs)
+        };
+        let drain = if is_ours {
+            grace(&applied_part(&workload))
+        } else {
+            grace(&workload).filter(|drain| *drain != DEFAULT_GRACE)
+        };
+        let is_hand_made = !is_ours && !apply::has_applied(&workload, MANAGER);
+        let bounds = FieldPath::new(kind.bounds_field()).get(&workload).unwrap_or(&Value::Null);
+        function.rollout = Rollout::imported(bounds, is_hand_made, drain);
 
         let scheduling = Scheduling { scheduler, named, has_quota: function.quota.is_some() };
         let (usual, container) =
-            (Facts::of_new(&function, scheduling), main_container(&spec["template"], name));
+            (Facts::of_new(&function, scheduling), main_container(template, name));
         function.container_name =
             container["name"].string().filter(|name| *name != usual.container);
-        function.selector = Some(spec["selector"]["matchLabels"].string_map())
+        function.selector = kind
+            .selector(&workload)
             .filter(|selector| *selector != usual.selector)
             .unwrap_or_default();
 
         let mut facts = Facts::of_new(&function, scheduling);
+        if is_a_set && !is_ours {
+            facts.selector = [(NAME_LABEL.to_owned(), name.to_owned())].into();
+        }
+        facts.multi_node = multi_node_facts.unwrap_or_default();
         facts.inherited = policy.as_ref().map(Inherited::offered_by);
         facts.pod.secrets = Secrets::revision_in(container, name);
-        Ok(Self { function, facts, policy, live: Live::new(key, deployment) })
+        Ok(Self { function, facts, policy, live: Live::new(key, workload) })
     }
 
     fn template(&self) -> &Value {
-        &self.live.main()["spec"]["template"]
+        template_of(self.live.main())
     }
 
-    /// Takes the objects that are this Deployment's, where attributes can express them. Any other stays someone else's.
+    /// Takes the objects that are this workload's, where attributes can express them. Any other stays someone else's.
     async fn take_companions(&mut self, purpose: Purpose, api: Api<'_>) -> Result<()> {
         let function = &self.function;
         let (service_key, budget_key) =
-            (function.key(&Kind::SERVICE), function.key(&Kind::DISRUPTION_BUDGET));
+            (function.service_key(None), function.key(&Kind::DISRUPTION_BUDGET));
         let autoscalers = Selection::all(Kind::AUTOSCALER).within(&function.project);
         let (namesake, budget, autoscalers) = tokio::try_join!(
             api.lookup(&service_key),
@@ -149,7 +186,8 @@ impl Import {
             }
         }
         let is_expressible = |budget: &Value| {
-            budget["spec"]["selector"] == json!({ "matchLabels": self.facts.selector })
+            self.function.multi_node.is_none()
+                && budget["spec"]["selector"] == json!({ "matchLabels": self.facts.selector })
                 && !budget["spec"]["minAvailable"].is_null()
         };
         if let Some(budget) = budget.filter(is_expressible) {
@@ -170,23 +208,20 @@ impl Import {
         Ok(())
     }
 
-    /// Takes the Service of the Deployment's name, or else the only one that is plainly this Deployment's alone.
+    /// Takes the Service of the workload's name, or else the only one that is plainly this workload's alone.
     pub fn take_service(&mut self, services: &[Value]) -> bool {
-        let (deployment, template) = (self.live.main(), self.template());
-        let container = main_container(template, deployment.name());
+        let (workload, template) = (self.live.main(), self.template());
+        let container = main_container(template, workload.name());
         let standing = |kind: &Kind, object: &Value| Candidate::new(kind, object).standing;
         let is_its_own = |service: &&Value| {
             let (selector, ports) =
                 (service["spec"]["selector"].string_map(), &service["spec"]["ports"]);
-            let selects_pods = !selector.is_empty()
-                && selector
-                    .iter()
-                    .all(|(key, value)| template["metadata"]["labels"][key] == **value);
             let is_exclusive = self.facts.selector.keys().all(|key| selector.contains_key(key))
-                && standing(&Kind::SERVICE, service) == standing(&Kind::DEPLOYMENT, deployment);
-            selects_pods
+                && standing(&Kind::SERVICE, service)
+                    == standing(&kind_of(workload).api_kind(), workload);
+            leads_to(service, workload)
                 && ports.items().iter().any(|entry| Ports::target(entry, container).is_some())
-                && (service.name() == deployment.name() || is_exclusive)
+                && (service.name() == self.function.usual_service_name() || is_exclusive)
         };
         let [service] = services.iter().filter(is_its_own).collect::<Vec<_>>()[..] else {
             return false;
@@ -210,13 +245,14 @@ impl Import {
     /// Reads the pod and its Service, once the other objects have been taken.
     pub fn read_pod(&mut self) -> Result<()> {
         let Self { function, facts, live, policy } = self;
-        let (deployment, template) = (live.main(), &live.main()["spec"]["template"]);
-        let is_ours = was_created_by_us(deployment);
+        let (workload, template) = (live.main(), template_of(live.main()));
+        let is_ours = was_created_by_us(workload);
         if is_ours {
-            let patch = deployment["metadata"]["annotations"][PATCH_ANNOTATION]
+            let patch = workload["metadata"]["annotations"][PATCH_ANNOTATION]
                 .as_str()
                 .and_then(|it| it.parse().ok());
-            let applied = &applied_part(deployment)["spec"]["template"];
+            let applied = &applied_part(workload);
+            let applied = template_of(applied);
             facts.pod.defaults = Defaults::of_ours(applied, patch.as_ref());
             function.pod =
                 Pod::of_ours(&function.pod_context(facts), applied, template, patch, live)?;
@@ -237,14 +273,14 @@ impl Import {
         Ok(())
     }
 
-    /// Leaves on the Deployment, and out of state, each value that nobody gave to Terraform and that may be a secret.
+    /// Leaves on the workload, and out of state, each value that nobody gave to Terraform and that may be a secret.
     /// Returns their fields.
     pub fn withhold_secrets(&mut self) -> Result<Vec<String>> {
         if was_created_by_us(self.live.main()) {
             return Ok(Vec::new());
         }
-        let (key, whole) = (self.function.key(&Kind::DEPLOYMENT), self.live.main().clone());
-        // What a stack wrote to an imported Deployment is in that stack's configuration.
+        let (key, whole) = (self.function.workload_key(), self.live.main().clone());
+        // What a stack wrote to an imported workload is in that stack's configuration.
         let (applied, mut others) = (applied_part(&whole), whole.clone());
         apply::leaves(&applied).iter().for_each(|(path, _)| path.remove(&mut others));
         let mut fields = secrets::withhold(&mut others);
@@ -258,26 +294,35 @@ impl Import {
             .into_iter()
             .for_each(|(path, value)| path.set(&mut harmless, value.clone()));
         let [before, after] =
-            [&whole, &harmless].map(|it| main_container(&it["spec"]["template"], it.name()));
+            [&whole, &harmless].map(|it| main_container(template_of(it), it.name()));
         let names = self.function.pod.container.command_line().map(|(name, _)| name);
         let withheld = names.into_iter().filter(|name| before[name] != after[name]);
         self.facts.pod.withheld = withheld.map(str::to_owned).collect();
+
+        self.function.multi_node.iter_mut().for_each(|it| it.withhold(&whole, &harmless));
 
         let metadata = harmless["metadata"].clone();
         self.live.put(&key, harmless);
         self.read_pod()?;
         // The pod is whole again for the baseline of drift. Others' annotations are no drift, so those stay out.
-        let mut deployment = whole;
-        FieldPath::new(&["metadata"]).set(&mut deployment, metadata);
-        self.live.put(&key, deployment);
+        let mut workload = whole;
+        FieldPath::new(&["metadata"]).set(&mut workload, metadata);
+        self.live.put(&key, workload);
         Ok(fields)
     }
 }
 
+/// Whether a Service selects the workload's pods that take requests.
+pub fn leads_to(service: &Value, workload: &Value) -> bool {
+    let mut labels = template_of(workload)["metadata"]["labels"].string_map();
+    labels.extend(kind_of(workload).serving_labels(workload.name()));
+    let selector = service["spec"]["selector"].string_map();
+    !selector.is_empty() && selector.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
+
 /// As opposed to having written to it after an import.
-fn was_created_by_us(deployment: &Value) -> bool {
-    <Function as apply::Composite>::is_of_our_making(deployment)
-        || apply::is_from_a_create(deployment)
+fn was_created_by_us(workload: &Value) -> bool {
+    <Function as apply::Composite>::is_of_our_making(workload) || apply::is_from_a_create(workload)
 }
 
 /// The fields of an object that we applied, and that nobody has changed since.

@@ -1,4 +1,4 @@
-//! `gpufleet_function`: a Deployment, with its Service, autoscaler and disruption budget.
+//! `gpufleet_function`: a Deployment or a LeaderWorkerSet, with its Service, autoscaler and disruption budget.
 //!
 //! The attributes that make its pods are in [`crate::workload::pod`].
 
@@ -6,9 +6,9 @@ mod adoption;
 mod autoscaling;
 mod checks;
 mod data_source;
-mod deployment;
 mod facts;
 mod import;
+mod multi_node;
 mod node_group;
 mod planned;
 mod planning;
@@ -23,6 +23,7 @@ mod transition;
 mod update;
 mod upgrade;
 mod validation;
+mod workload;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -33,6 +34,7 @@ pub use data_source::FunctionData;
 use facts::Facts;
 use gpufleet_plugin::{Attributes, Context, Data, Draft, Parsed, Plan, Resource, Result};
 use gpufleet_rules::names;
+use multi_node::MultiNode;
 use rollout::{Portion, Rollout};
 use serde_json::Value;
 use service::Exposure;
@@ -41,12 +43,13 @@ use status::Status;
 use transition::Update;
 
 use crate::apply::{self, Common, Composite, Live, Manifest};
-use crate::client::{Api, Key, Kind, Kubernetes};
+use crate::client::{Api, Json, Key, Kind, Kubernetes};
 use crate::resources::adoption::Purpose;
 use crate::workload::pod::{self, Defaults, Inherited, Pod, Ports};
+use crate::workload::{Deployment, LeaderWorkerSet, WorkloadKind, kind_of, template_of};
 
 /// A container that serves on GPUs: a Deployment, with a Service, a HorizontalPodAutoscaler and a
-/// PodDisruptionBudget where they are asked for.
+/// PodDisruptionBudget where they are asked for. With `multi_node`, a LeaderWorkerSet takes the Deployment's place.
 ///
 /// A plan checks that it fits its quota and its nodes. Apply waits until it runs, or says why it does not. The
 /// default timeouts are ten minutes, plus `health.startup_timeout` for each replica.
@@ -68,6 +71,10 @@ pub struct Function {
 
     #[attribute(flatten)]
     pod: Pod,
+    /// Makes each replica several pods, for a model that is larger than a node: a leader, which takes the requests,
+    /// and workers. The cluster needs LeaderWorkerSet. Adding or removing this replaces the function.
+    #[attribute(checked)]
+    multi_node: Option<MultiNode>,
 
     /// How many replicas run. Left out, the count is never sent: it starts at one, and is left to `autoscaling`
     /// or to an autoscaler of your own.
@@ -120,6 +127,14 @@ impl Function {
     fn key(&self, kind: &Kind) -> Key {
         kind.within(&self.project, &self.name)
     }
+
+    fn workload_kind(&self) -> &'static dyn WorkloadKind {
+        if self.multi_node.is_some() { &LeaderWorkerSet } else { &Deployment }
+    }
+
+    fn workload_key(&self) -> Key {
+        self.key(&self.workload_kind().api_kind())
+    }
 }
 
 impl Composite for Function {
@@ -139,18 +154,23 @@ impl Composite for Function {
     }
 
     fn main_key(&self, _: Api<'_>) -> Result<Key> {
-        Ok(self.key(&Kind::DEPLOYMENT))
+        Ok(self.workload_key())
     }
 
     fn import_id(&self, _: &Facts) -> String {
         format!("{}/{}", self.project, self.name)
     }
 
-    fn is_of_our_making(deployment: &Value) -> bool {
-        !deployment["spec"]["selector"]["matchLabels"][facts::FUNCTION_LABEL].is_null()
+    fn is_of_our_making(workload: &Value) -> bool {
+        let labels = || template_of(workload)["metadata"]["labels"].string_map();
+        kind_of(workload)
+            .selector(workload)
+            .unwrap_or_else(labels)
+            .contains_key(facts::FUNCTION_LABEL)
     }
 
     async fn facts(&self, previous: Option<&Facts>, api: Api<'_>) -> Result<Facts> {
+        Box::pin(multi_node::refuse_namesake(self, api)).await?;
         let facts = Box::pin(Facts::find(self, previous, api)).await?;
         Box::pin(self.dry_run(&facts, api)).await?;
         Ok(facts)
@@ -165,7 +185,7 @@ impl Composite for Function {
         let mut facts = Box::pin(Facts::find(self, Some(previous), api)).await?;
         facts.note_restart(self, prior, previous);
         Box::pin(self.dry_run(&facts, api)).await?;
-        if let Some(live) = &api.get(&self.key(&Kind::DEPLOYMENT)).await? {
+        if let Some(live) = &api.get(&self.workload_key()).await? {
             let template = &self.template(&facts)?;
             let update = Update { desired: self, facts: &facts, template, prior, previous, live };
             facts.transition = Box::pin(update.transition(api)).await?;
@@ -177,14 +197,14 @@ impl Composite for Function {
         let template = self.template(facts)?;
         let companions =
             [self.service(facts, &template), self.autoscaler(), self.disruption_budget(facts)];
-        Ok(std::iter::once(self.deployment(facts, &template)?)
+        Ok(std::iter::once(self.workload(facts, &template)?)
             .chain(self.pod.objects(&self.pod_context(facts)))
             .chain(companions.into_iter().flatten())
             .collect())
     }
 
     fn observe(mut self, facts: &Facts, live: &Live) -> Self {
-        self.observe_deployment(facts, live);
+        self.observe_workload(facts, live);
         self.observe_service(facts, live);
         self.observe_autoscaler(live);
         self.observe_disruption_budget(live);

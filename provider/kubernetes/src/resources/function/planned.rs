@@ -8,17 +8,18 @@ use serde_json::Value;
 
 use super::facts::Scheduling;
 use super::node_group::no_such_group;
-use super::{Facts, Function};
+use super::{Facts, Function, multi_node};
 use crate::view::View;
 use crate::view::node_group::NodeGroupPolicy;
 use crate::view::project::PodSecurity;
 use crate::workload::pod::{Compute, Devices, Host, Inherited, Placement, Pod, Secrets};
 
 /// The attributes without which nothing can be said of where a pod fits.
-const NEEDED: [&str; 15] = [
+const NEEDED: [&str; 16] = [
     Function::NAME.name(),
     Function::PROJECT.name(),
     Function::CONTAINER_NAME.name(),
+    Function::MULTI_NODE.name(),
     Function::REPLICAS.name(),
     Function::AUTOSCALING.name(),
     Function::PREEMPTIBLE.name(),
@@ -80,6 +81,9 @@ impl PlannedFunction {
         if plan.is_change() {
             facts.restricted =
                 view.pod_security(&function.project).await == Some(PodSecurity::Restricted);
+        }
+        if plan.is_change() && platform.is_some() {
+            Box::pin(multi_node::confine(&function, &mut facts, view)).await?;
         }
         if plan.changes(Secrets::SECRETS) {
             facts.pod.secrets = function.pod.secrets.planned_revision();

@@ -7,9 +7,9 @@ use gpufleet_rules::scheduler::Feature;
 use super::facts::{self, Scheduling};
 use super::planned::PlannedFunction;
 use super::transition::Update;
-use super::{Exposure, Facts, Function, checks};
+use super::{Exposure, Facts, Function, checks, multi_node};
 use crate::apply;
-use crate::client::{Api, Kind, Kubernetes};
+use crate::client::{Api, Kubernetes};
 use crate::problems::diagnostic;
 use crate::view::View;
 use crate::view::node_group::NodeGroupPolicy;
@@ -18,6 +18,10 @@ use crate::workload::pod::{Devices, Inherited, Volumes};
 use crate::workload::queue;
 
 pub async fn plan(plan: &mut Plan<Function>, cx: &Context) -> Result<()> {
+    // The CLI plans a replacement again, as a create.
+    if multi_node::plan_change_of_kind(plan, cx)? {
+        return Ok(());
+    }
     let facts = apply::recorded_facts::<Function>(cx).filter(|_| plan.prior().is_some());
     let cluster = cx.service::<Kubernetes>().await.ok();
     let api = match &cluster {
@@ -36,6 +40,9 @@ pub async fn plan(plan: &mut Plan<Function>, cx: &Context) -> Result<()> {
     if plan.is_change() {
         Exposure::promise(plan, facts.as_ref());
         platform.map_or(Ok(()), |platform| refuse_inexpressible(plan, platform))?;
+        if let Some(api) = api.filter(|_| plan.given(Function::MULTI_NODE).is_some()) {
+            Box::pin(multi_node::require_controller(api)).await?;
+        }
         if let Some(platform) = platform.filter(|_| plan.is_set(Function::PREEMPTIBLE))
             && plan.changes(Function::PREEMPTIBLE)
             && View::planned(api, cx).lacks(Feature::KAI_PREEMPTIBILITY).await
@@ -149,6 +156,7 @@ async fn judge_change(
     cx: &Context,
 ) -> Result<()> {
     let PlannedFunction { function, facts, .. } = planned;
+    function.check_bounds(facts)?;
     if let Some((prior, previous)) = plan.prior().zip(previous) {
         function.pod.volumes.check_no_claim_shrinks(&prior.pod.volumes)?;
         let remarks = [planned.overridden_change(prior), planned.changed_variables(previous)];
@@ -174,7 +182,7 @@ async fn outage(
     if plan.changes(Function::NAME) || plan.changes(Function::PROJECT) {
         return None;
     }
-    let live = &view.object(&prior.key(&Kind::DEPLOYMENT)).await??;
+    let live = &view.object(&prior.workload_key()).await??;
     Update { desired, facts, template, prior, previous, live }.interruption(view).await
 }
 

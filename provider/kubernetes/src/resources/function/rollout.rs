@@ -8,8 +8,9 @@ use gpufleet_plugin::{Attributes, Choice, Draft, Parsed, Problem, Result};
 use serde_json::{Value, json};
 
 use super::{Facts, Function};
-use crate::apply::{Live, Manifest};
+use crate::apply::{FieldPath, Live, Manifest};
 use crate::client::{Json, Kind};
+use crate::workload::WorkloadKind;
 
 /// The time that a replica gets to be placed and to pull its image, before its own startup.
 pub const PULL_ALLOWANCE: Duration = Duration::from_mins(10);
@@ -24,10 +25,10 @@ pub struct Rollout {
     max_surge: Option<Parsed<Portion>>,
     /// How many replicas may be missing meanwhile. Left out, each apply decides: 0 if there is room for one more
     /// replica, and otherwise 1. With 0 there is never an interruption, and an update waits for room.
-    max_unavailable: Option<Parsed<Portion>>,
+    pub max_unavailable: Option<Parsed<Portion>>,
     /// How long a replica must stay ready before it counts. Left out, it is 0 with `health`, and otherwise
     /// five seconds, so that a container that crashes on start fails the rollout.
-    min_ready: Option<Duration>,
+    pub min_ready: Option<Duration>,
     /// How long a stopping replica gets to finish its requests. Kubernetes' default is 30 seconds.
     pub drain_timeout: Option<Duration>,
     /// What becomes of an update that has definitely failed. Left out, it is `rollback`, to the revision that
@@ -120,13 +121,23 @@ impl Rollout {
         rounds_to_none && !self.surge().is_zero()
     }
 
-    /// How many new replicas there can be before one must be ready. Kubernetes rounds a surge up.
+    /// Whether its own bounds ask for an extra replica, so that no apply decides that.
+    pub fn always_surges(&self) -> bool {
+        !self.surge().is_zero()
+    }
+
+    /// Whether a workload's stored `bounds` allow an extra replica.
+    pub fn has_surge(bounds: &Value) -> bool {
+        Portion::of_json(&bounds["maxSurge"]).is_some_and(|surge| !surge.is_zero())
+    }
+
+    /// How many new replicas its bounds allow before one must be ready. Kubernetes rounds a surge up.
     pub fn batch(&self, replicas: u32) -> u32 {
         let hundredths = |portion| match portion {
             Portion::Count(count) => u32::from(count) * 100,
             Portion::Percent(percent) => replicas.saturating_mul(percent.into()),
         };
-        (hundredths(self.surge()).div_ceil(100) + hundredths(self.unavailable()) / 100).max(1)
+        hundredths(self.surge()).div_ceil(100) + hundredths(self.unavailable()) / 100
     }
 
     /// The bounds that the workload has between applies, and in a rollout with no room to surge.
@@ -146,10 +157,15 @@ impl Rollout {
         self.drain_timeout.map(|timeout| timeout.as_secs())
     }
 
-    pub fn observed(declared: Option<&Self>, min_ready: Duration, spec: &Value) -> Option<Self> {
+    pub fn observed(
+        declared: Option<&Self>,
+        min_ready: Duration,
+        kind: &dyn WorkloadKind,
+        workload: &Value,
+    ) -> Option<Self> {
         let mut read = declared.cloned().unwrap_or_default();
-        let bounds = &spec["strategy"]["rollingUpdate"];
-        if read.surging_bounds().as_ref() != Some(bounds) {
+        let bounds = FieldPath::new(kind.bounds_field()).get(workload).unwrap_or(&Value::Null);
+        if read.surging_bounds().map(|it| kind.stored_bounds(it)).as_ref() != Some(bounds) {
             let live = |name: &str| Portion::of_json(&bounds[name]);
             read.max_unavailable = live("maxUnavailable")
                 .filter(|live| **live != read.unavailable())
@@ -157,11 +173,11 @@ impl Rollout {
             read.max_surge =
                 live("maxSurge").filter(|live| **live != read.surge()).or(read.max_surge);
         }
-        let live_min_ready = spec["minReadySeconds"].integer().unwrap_or(0);
+        let live_min_ready = workload["spec"]["minReadySeconds"].integer().unwrap_or(0);
         if live_min_ready != min_ready.as_secs() {
             read.min_ready = Some(Duration::from_secs(live_min_ready));
         }
-        let grace = spec["template"]["spec"]["terminationGracePeriodSeconds"].integer();
+        let grace = kind.template(workload)["spec"]["terminationGracePeriodSeconds"].integer();
         if read.drain_timeout.is_some() && grace != read.drain_seconds() {
             read.drain_timeout = grace.map(Duration::from_secs);
         }
@@ -183,6 +199,16 @@ impl Function {
         self.rollout.clone().unwrap_or_default()
     }
 
+    /// [`Rollout::resting_bounds`], as its workload stores them.
+    pub(super) fn resting_bounds(&self) -> Value {
+        self.workload_kind().stored_bounds(self.rollout_or_default().resting_bounds())
+    }
+
+    /// The same for [`Rollout::surging_bounds`].
+    pub(super) fn surging_bounds(&self) -> Option<Value> {
+        Some(self.workload_kind().stored_bounds(self.rollout_or_default().surging_bounds()?))
+    }
+
     /// How long a rollout may go without any replica becoming ready.
     pub(super) fn progress_deadline(&self, facts: &Facts) -> Duration {
         PULL_ALLOWANCE
@@ -191,8 +217,12 @@ impl Function {
     }
 
     pub(super) fn min_ready(&self) -> Duration {
-        let usual =
-            if self.pod.probes.health.is_some() { Duration::ZERO } else { MIN_READY_UNPROBED };
+        // A LeaderWorkerSet has no such setting.
+        let usual = if self.pod.probes.health.is_some() || self.multi_node.is_some() {
+            Duration::ZERO
+        } else {
+            MIN_READY_UNPROBED
+        };
         self.rollout.as_ref().and_then(|rollout| rollout.min_ready).unwrap_or(usual)
     }
 

@@ -14,9 +14,9 @@ pub struct Exposure {
     /// Whether a function with a `port` gets a Service.
     #[attribute(default = true)]
     pub service: bool,
-    /// The Service's name. Left out, it is the function's, or stays that of an imported Service.
+    /// The Service's name. Left out, it is the function's (`NAME-leader` with `multi_node`), or stays that of an imported Service.
     #[attribute(check = names::dns_1035_label)]
-    service_name: Option<String>,
+    pub service_name: Option<String>,
     /// The Service's port for `port`. Left out, it is the same number, or stays that of an imported Service.
     #[attribute(range = 1..=65535)]
     service_port: Option<u16>,
@@ -78,6 +78,7 @@ impl Exposure {
         let needed = [
             Function::PROJECT.name(),
             Function::NAME.name(),
+            Function::MULTI_NODE.name(),
             Ports::PORT.name(),
             Self::SERVICE.name(),
             Self::SERVICE_NAME.name(),
@@ -105,7 +106,13 @@ impl Function {
     pub(super) fn service_key(&self, facts: Option<&Facts>) -> Key {
         let name =
             self.exposure.service_name.as_ref().or(facts.and_then(|it| it.service_name.as_ref()));
-        Kind::SERVICE.within(&self.project, name.unwrap_or(&self.name))
+        Kind::SERVICE
+            .within(&self.project, &name.cloned().unwrap_or_else(|| self.usual_service_name()))
+    }
+
+    /// LeaderWorkerSet makes a Service of the set's own name, for its pods to find each other.
+    pub(super) fn usual_service_name(&self) -> String {
+        if self.multi_node.is_some() { format!("{}-leader", self.name) } else { self.name.clone() }
     }
 
     /// The Service's port for `port`, if there is a Service.
@@ -138,9 +145,11 @@ impl Function {
         let Ports { port, ports } = &self.pod.ports;
         let main = entry(MAIN_PORT, self.service_port(Some(facts))?, (*port)?);
         let others = ports.iter().map(|(name, port)| entry(name, *port, *port));
+        let mut selector = facts.selector.clone();
+        selector.extend(self.workload_kind().serving_labels(&self.name));
         let spec = json!({
             "type": self.exposure.service_type.as_str(),
-            "selector": facts.selector,
+            "selector": selector,
             "ports": std::iter::once(main).chain(others).collect::<Value>(),
         });
         Some(Manifest::new(self.service_key(Some(facts)), json!({ "spec": spec })))
@@ -170,7 +179,7 @@ impl Function {
         self.exposure.service_port =
             entry.and_then(|it| it["port"].integer()).filter(|it| *it != port);
         self.exposure.service_name =
-            Some(service.name().to_owned()).filter(|name| *name != self.name);
+            Some(service.name().to_owned()).filter(|name| *name != self.usual_service_name());
     }
 
     /// Lets a hand-made Service keep its name and port, even under a configuration that leaves them out.

@@ -8,7 +8,7 @@ use super::{Facts, Function, autoscaling};
 use crate::apply::Live;
 use crate::client::{Api, Kind};
 use crate::workload::diagnosis::{self, Cause, Outlook};
-use crate::workload::{Deployment, RolloutProgress, Stage, WorkloadKind};
+use crate::workload::{RolloutProgress, Stage, WorkloadKind};
 
 #[derive(Clone, Default, Attributes)]
 pub struct Status {
@@ -82,10 +82,6 @@ impl Status {
 }
 
 impl Function {
-    pub(super) fn workload_kind(&self) -> &'static dyn WorkloadKind {
-        &Deployment
-    }
-
     pub(super) fn needed_replicas(&self) -> u32 {
         autoscaling::floor(self.replicas, self.autoscaling.as_ref())
     }
@@ -98,7 +94,7 @@ impl Function {
         let is_overdue = matches!(progress.stage, Stage::Overdue(_));
         let kind = self.workload_kind();
         if (is_short || is_overdue || progress.has_old_replicas())
-            && let Ok(Some(workload)) = api.lookup(&self.key(&Kind::DEPLOYMENT)).await
+            && let Ok(Some(workload)) = api.lookup(&self.workload_key()).await
             && let Some(cause) =
                 diagnosis::diagnose(kind, &workload, self.needed_replicas(), api).await
         {

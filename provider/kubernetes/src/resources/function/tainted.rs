@@ -3,7 +3,7 @@
 use gpufleet_plugin::Problem;
 
 use super::Function;
-use crate::client::{Api, Kind};
+use crate::client::Api;
 
 impl Function {
     /// Notes, for this run's plan, that a function serves though the apply that wrote it failed.
@@ -11,13 +11,13 @@ impl Function {
         let progress = &self.status.progress;
         if progress.available > 0 && self.common.is_unfinished() {
             let counts = LateStart(Some((progress.available, progress.desired)));
-            api.once(&self.key(&Kind::DEPLOYMENT).path(), async { counts }).await;
+            api.once(&self.workload_key().path(), async { counts }).await;
         }
     }
 
     /// The warning for a create of a function that this run has just read, which is one that is tainted.
     pub(super) async fn replacement_of_late_starter(&self, api: Api<'_>) -> Option<Problem> {
-        let key = self.key(&Kind::DEPLOYMENT).path();
+        let key = self.workload_key().path();
         let (available, desired) = api.once(&key, async { LateStart(None) }).await.0?;
         let detail = format!(
             "Its last apply failed, but {available} of {desired} replicas are ready by now. Replacing it stops \

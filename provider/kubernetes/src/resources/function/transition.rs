@@ -5,6 +5,7 @@ use gpufleet_plugin::{AttributePath, Problem, Result};
 use gpufleet_rules::Scheduler;
 use serde_json::Value;
 
+use super::multi_node::count_without_spare;
 use super::{Facts, Function};
 use crate::apply::{self, FieldPath, Reversible};
 use crate::client::Api;
@@ -18,7 +19,7 @@ pub struct Transition {
     /// Why the workload has to be deleted and made anew, if it has.
     pub recreation: Option<Recreation>,
     pub surge: Surge,
-    /// The pod template of the replicas that serve, as the server has it. A rollback goes to no other.
+    /// The revision of the replicas that serve, as the server has it. A rollback goes to no other.
     pub serving: Option<Value>,
 }
 
@@ -26,6 +27,8 @@ pub struct Transition {
 pub enum Recreation {
     Selector,
     Queue,
+    /// What a queue counts and places the pods of a LeaderWorkerSet by.
+    Shape,
 }
 
 /// Whether the provider has each new replica start before an old one stops.
@@ -53,7 +56,7 @@ impl Update<'_> {
     /// Fails for an update that would cost a serving pod and cannot run.
     pub async fn transition(&self, api: Api<'_>) -> Result<Transition> {
         let (view, recreation) = (View::fresh(api), self.recreation());
-        let Some(serving) = self.serving_template(api).await else {
+        let Some(serving) = self.serving_revision(api).await else {
             return Ok(Transition { recreation, ..Transition::default() });
         };
         if api.cx.checks_enabled()
@@ -65,7 +68,7 @@ impl Update<'_> {
             )));
         }
         let surge = if recreation.is_none() && self.may_replace_pods() && self.is_ours_to_pace() {
-            match room::for_one_more(self.for_room(), view).await {
+            match self.room(view).await {
                 Room::Free => Surge::Yes,
                 Room::Unknown(_) => Surge::IfRoomComes,
                 Room::Taken(_) => Surge::No,
@@ -90,12 +93,17 @@ impl Update<'_> {
                     ("Kubernetes cannot change its selector", Function::SELECTOR.into())
                 }
                 Recreation::Queue => {
-                    ("Kueue lets its queue neither come, go nor change", Function::QUOTA.into())
+                    ("Kueue refuses to add, remove or change its queue", Function::QUOTA.into())
                 }
+                Recreation::Shape => (
+                    "Kueue refuses a change to the number, the requests, the ports or the placement of a replica's pods",
+                    Function::MULTI_NODE.into(),
+                ),
             };
             let detail = format!(
-                "{cause}, so the Deployment is made anew. Its Service, address and claims stay. To go on \
-                 serving, make a second function and move the traffic."
+                "{cause}, so the {} is made anew. Its Service, address and claims stay. To go on \
+                 serving, make a second function and move the traffic.",
+                self.desired.workload_kind().api_kind().name
             );
             return Some(Problem::new(stops, detail).at(at));
         }
@@ -110,7 +118,7 @@ impl Update<'_> {
         if replicas > 1 || !self.is_ours_to_pace() || !api.cx.checks_enabled() {
             return None;
         }
-        let (summary, reason, so) = match room::for_one_more(self.for_room(), view).await {
+        let (summary, reason, so) = match self.room(view).await {
             Room::Free => return None,
             Room::Taken(reason) => (stops, reason, "So"),
             Room::Unknown(reason) => {
@@ -119,7 +127,7 @@ impl Update<'_> {
             }
         };
         // Apply stops such an update before it costs anything, and the checks say why.
-        if self.obstacle(&self.serving_template(api).await?, view).await.is_some() {
+        if self.obstacle(&self.serving_revision(api).await?, view).await.is_some() {
             return None;
         }
         let detail = format!(
@@ -130,7 +138,12 @@ impl Update<'_> {
     }
 
     pub fn recreation(&self) -> Option<Recreation> {
-        if self.desired.workload_kind().selector(self.live) != self.facts.selector {
+        if self
+            .desired
+            .workload_kind()
+            .selector(self.live)
+            .is_some_and(|it| it != self.facts.selector)
+        {
             return Some(Recreation::Selector);
         }
         let binds = |scheduler: &Scheduler| scheduler.profile().queue_is_immutable;
@@ -141,12 +154,16 @@ impl Update<'_> {
         let is_declared = wanted.is_some()
             || (binds(&last) && self.prior.quota.is_some())
             || queue::has_applied(scheduler, self.live);
-        (queue::quota_of(scheduler, self.live, is_declared).as_ref() != wanted)
-            .then_some(Recreation::Queue)
+        if queue::quota_of(scheduler, self.live, is_declared).as_ref() != wanted {
+            return Some(Recreation::Queue);
+        }
+        let is_queued = queue::quota_of(scheduler, self.live, true).is_some();
+        (is_queued && self.desired.changes_shape(self.facts, self.prior, self.previous))
+            .then_some(Recreation::Shape)
     }
 
-    /// `None` if no replica serves. After a rollout that did not finish, it is not the workload's own template.
-    async fn serving_template(&self, api: Api<'_>) -> Option<Value> {
+    /// `None` if no replica serves. After a rollout that did not finish, it is not the workload's own revision.
+    async fn serving_revision(&self, api: Api<'_>) -> Option<Value> {
         let (kind, progress) = (self.desired.workload_kind(), self.progress());
         if progress.available == 0 {
             return None;
@@ -154,16 +171,24 @@ impl Update<'_> {
         if (progress.has_old_replicas() || !progress.is_observed)
             && let Ok(revisions) = kind.revisions(self.live, api).await
         {
-            return revisions.into_iter().find(|it| it.available > 0).map(|it| it.template);
+            return revisions.into_iter().find(|it| it.available > 0).map(|it| it.content);
         }
-        FieldPath::new(kind.template_field()).get(self.live).cloned()
+        Some(kind.revision(self.live).clone())
+    }
+
+    async fn room(&self, view: View<'_>) -> Room {
+        match self.desired.bar_to_surge(self.facts) {
+            Some(reason) => Room::Taken(reason),
+            None => room::for_one_more(self.for_room(), view).await,
+        }
     }
 
     async fn obstacle(&self, serving: &Value, view: View<'_>) -> Option<Problem> {
         if !self.replaces_pods() && self.recreation().is_none() {
             return None;
         }
-        room::obstacle(self.for_room(), serving, view).await
+        room::obstacle(self.for_room(), self.desired.workload_kind().template_in(serving), view)
+            .await
     }
 
     /// A rollout that an earlier apply left under way goes on under this one's strategy.
@@ -173,9 +198,8 @@ impl Update<'_> {
 
     /// The write also puts back what was changed since the plan. A surge that proves needless costs no pod.
     fn may_replace_pods(&self) -> bool {
-        let field = FieldPath::new(self.desired.workload_kind().template_field());
-        let (live, mut ours) =
-            (field.get(self.live).unwrap_or(&Value::Null), self.template.clone());
+        let live = self.desired.workload_kind().revision(self.live);
+        let mut ours = self.desired.revision(self.facts, self.template);
         apply::prune(&mut ours);
         self.replaces_pods()
             || !self.progress().is_observed
@@ -183,7 +207,7 @@ impl Update<'_> {
     }
 
     fn is_ours_to_pace(&self) -> bool {
-        self.desired.rollout_or_default().surging_bounds().is_some()
+        self.desired.surging_bounds().is_some()
             && self.for_room().replicas > 0
             && !self.keeps_imported_strategy()
     }
@@ -191,7 +215,6 @@ impl Update<'_> {
     /// Whoever chose `Recreate` may have pods that must never run side by side. It stays until `rollout` has bounds.
     fn keeps_imported_strategy(&self) -> bool {
         let bounds = FieldPath::new(self.desired.workload_kind().bounds_field());
-        let resting = |function: &Function| function.rollout_or_default().resting_bounds();
         let is_drift =
             self.prior.common.drift.iter().flatten().filter_map(|it| it.field.as_ref()).any(
                 |field| {
@@ -201,12 +224,15 @@ impl Update<'_> {
                         .is_some_and(|strategy| field.starts_with(&strategy.to_string()))
                 },
             );
-        bounds.get(self.live).is_none() && !is_drift && resting(self.desired) == resting(self.prior)
+        bounds.get(self.live).is_none()
+            && !is_drift
+            && self.desired.resting_bounds() == self.prior.resting_bounds()
     }
 
     fn for_room(&self) -> Template<'_> {
         let (template, _) = self.desired.for_checks(self.template, None, self.facts);
-        let scaled = || self.desired.scaled_count(self.progress().desired);
+        let live = count_without_spare(self.live).unwrap_or(self.progress().desired);
+        let scaled = || self.desired.scaled_count(live);
         Template { replicas: self.desired.replicas.unwrap_or_else(scaled), ..template }
     }
 

@@ -5,11 +5,12 @@ use std::time::Duration;
 use gpufleet_plugin::{Resource, Result};
 use serde_json::{Value, json};
 
+use super::multi_node::count_without_spare;
 use super::rollout::OnFailure;
 use super::transition::Surge;
 use super::{Facts, Function};
 use crate::apply::{FieldPath, Live, MANAGER, Reversible};
-use crate::client::{Api, Kind};
+use crate::client::Api;
 use crate::workload::Waiter;
 use crate::workload::pod::main_container;
 
@@ -22,6 +23,7 @@ impl Function {
         api: Api<'_>,
     ) -> Result<()> {
         self.scale_to_minimum(live, api).await?;
+        Box::pin(self.add_spare(facts, live, api)).await?;
         if facts.transition.surge == Surge::IfRoomComes {
             Box::pin(self.surge_only_with_room(live, api)).await?;
         }
@@ -34,36 +36,46 @@ impl Function {
 
     /// Lets the scheduler say whether there is room, and replaces one replica at a time if there is none.
     async fn surge_only_with_room(&self, live: &mut Live, api: Api<'_>) -> Result<()> {
-        let key = self.key(&Kind::DEPLOYMENT);
+        let key = self.workload_key();
         let waiter = Waiter { kind: self.workload_kind(), key: &key, needed: 1, api };
         if Box::pin(waiter.finds_no_room()).await? {
+            self.remove_spare(live, api).await?;
             self.end_surge(live, api).await?;
         }
         Ok(())
     }
 
     async fn finish_rollout(&self, live: &mut Live, api: Api<'_>) -> Result<()> {
-        let (key, mut workload) = (self.key(&Kind::DEPLOYMENT), live.main().clone());
-        let waiter =
-            Waiter { kind: self.workload_kind(), key: &key, needed: self.needed_replicas(), api };
+        // A spare replica is ready before the one that it covers for.
+        let all = self.workload_kind().progress(live.main()).desired;
+        let needed = count_without_spare(live.main()).map_or(self.needed_replicas(), |_| all);
+        self.wait_for(needed, live, api).await?;
+        if self.remove_spare(live, api).await? {
+            self.wait_for(self.needed_replicas(), live, api).await?;
+        }
+        self.end_surge(live, api).await
+    }
+
+    /// Waits until only new replicas are left, of which so many are `needed` to be ready.
+    async fn wait_for(&self, needed: u32, live: &mut Live, api: Api<'_>) -> Result<()> {
+        let (key, mut workload) = (self.workload_key(), live.main().clone());
+        let waiter = Waiter { kind: self.workload_kind(), key: &key, needed, api };
         let outcome = Box::pin(waiter.wait(&mut workload)).await;
         live.put(&key, workload);
-        outcome?;
-        self.end_surge(live, api).await
+        outcome
     }
 
     /// Leaves the bounds under which a later `kubectl rollout restart` finishes even on a full cluster.
     async fn end_surge(&self, live: &mut Live, api: Api<'_>) -> Result<()> {
-        let (rollout, field) = (self.rollout_or_default(), self.workload_kind().bounds_field());
-        let field = FieldPath::new(field);
-        if rollout.surging_bounds().is_some_and(|bounds| field.get(live.main()) == Some(&bounds)) {
+        let field = FieldPath::new(self.workload_kind().bounds_field());
+        if self.surging_bounds().is_some_and(|bounds| field.get(live.main()) == Some(&bounds)) {
             let mut patch = json!({ "metadata": { "uid": live.main()["metadata"]["uid"] } });
-            field.set(&mut patch, rollout.resting_bounds());
-            let key = self.key(&Kind::DEPLOYMENT);
+            field.set(&mut patch, self.resting_bounds());
+            let key = self.workload_key();
             api.patch(&key, MANAGER, &patch).await?;
             // Not the reply, whose new generation would make the counts in its status pass for stale.
             let mut rested = live.main().clone();
-            field.set(&mut rested, rollout.resting_bounds());
+            field.set(&mut rested, self.resting_bounds());
             live.put(&key, rested);
         }
         Ok(())
@@ -71,7 +83,7 @@ impl Function {
 
     /// The bounds for going back, if the update surged: its replicas may serve, as after a failed smoke test.
     fn surges_back(&self, facts: &Facts) -> Option<Value> {
-        self.rollout_or_default().surging_bounds().filter(|_| facts.transition.surge != Surge::No)
+        self.surging_bounds().filter(|_| facts.transition.surge != Surge::No)
     }
 }
 
@@ -87,13 +99,13 @@ impl Reversible for Function {
             return None;
         }
         let (kind, mut target) = (self.workload_kind(), before.clone());
-        FieldPath::new(kind.template_field()).set(&mut target, facts.transition.serving.clone()?);
+        FieldPath::new(kind.revision_field()).set(&mut target, facts.transition.serving.clone()?);
         if let Some(bounds) = self.surges_back(facts) {
             FieldPath::new(kind.bounds_field()).set(&mut target, bounds);
         }
         // An autoscaler may have acted meanwhile.
         if self.replicas.is_none() && failed.replicas.is_none() {
-            let count = kind.progress(now).desired;
+            let count = count_without_spare(now).unwrap_or(kind.progress(now).desired);
             FieldPath::new(&["spec", "replicas"]).set(&mut target, count.into());
         }
         Some(target)
@@ -104,6 +116,7 @@ impl Reversible for Function {
     }
 
     async fn settle_rollback(&self, facts: &Facts, live: &mut Live, api: Api<'_>) -> Result<()> {
+        Box::pin(self.add_spare(facts, live, api)).await?;
         // The room that the update had may have gone.
         if self.surges_back(facts).is_some() {
             Box::pin(self.surge_only_with_room(live, api)).await?;
@@ -115,8 +128,7 @@ impl Reversible for Function {
         let kind = self.workload_kind();
         let progress = kind.progress(workload);
         let (available, desired) = (progress.available, progress.desired);
-        let template = FieldPath::new(kind.template_field()).get(workload).unwrap_or(&Value::Null);
-        let image = &main_container(template, &self.name)["image"];
+        let image = &main_container(kind.template(workload), &self.name)["image"];
         if available == 0 {
             "No replica serves now.".to_owned()
         } else if progress.has_old_replicas() || !progress.is_observed {

@@ -2,14 +2,14 @@
 
 use gpufleet_plugin::{Draft, Problem, Result};
 
-use super::{Autoscaling, Exposure, Function, Portion};
+use super::{Autoscaling, Exposure, Function, Portion, multi_node};
 use crate::workload::pod::{Compute, Metadata, Pod, Resources};
 
 pub fn across_attributes(config: &Draft<Function>) -> Result<()> {
     let container =
         config.known(Function::CONTAINER_NAME).and_then(|it| it.or(config.known(Function::NAME)));
     let rules = [Exposure::validate, smoke_test, scaling_targets, disruption_budget, labels];
-    let found = rules.iter().filter_map(|rule| rule(config));
+    let found = rules.iter().filter_map(|rule| rule(config)).chain(multi_node::problems(config));
     Problem::all(Pod::problems(config, container.as_deref()).into_iter().chain(found))
 }
 

@@ -8,13 +8,21 @@ use super::{GROUP_KEY, NodeGroup, stranded};
 use crate::apply::DeletionPolicy;
 use crate::client::{Api, ApiError, BRIEF, Json, Kind, Kubernetes, Selection, retry_for};
 use crate::view::removals;
+use crate::workload::LeaderWorkerSet;
 
 const MOVES_COME_LATE: &str = "Apply will refuse this. Moving them in the same run does not help: the CLI destroys a \
                                group before it updates what referred to it.";
 
-/// The Deployments of the functions that name the group, whichever stack they are of.
+/// The workloads of the functions that name the group, whichever stack they are of.
 pub async fn functions(group: &str, api: Api<'_>) -> Result<Vec<Value>, ApiError> {
     let mut all = api.list::<Value>(&Selection::ours(Kind::DEPLOYMENT)).await?;
+    if let Some(kind) = api.served(&LeaderWorkerSet::KIND).await? {
+        match api.list(&Selection::ours(kind)).await {
+            // A role that predates multi-node functions still guards the others.
+            Err(error) if error.lacks_right() => {}
+            sets => all.extend(sets?),
+        }
+    }
     all.retain(|it| it["metadata"]["annotations"][GROUP_KEY] == group && !it.is_terminating());
     Ok(all)
 }

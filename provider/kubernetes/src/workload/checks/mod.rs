@@ -27,6 +27,8 @@ const POD_METRICS: Kind = Kind::new("metrics.k8s.io/v1beta1", "PodMetrics", "pod
 pub struct PlannedWorkload<'a> {
     pub template: Template<'a>,
     pub source: Source<'a>,
+    /// Its workload as it is now, if it is updated and that could be read.
+    pub live: Option<&'a serde_json::Value>,
     /// The ConfigMap, Secret and claims that the same apply writes for it.
     pub companions: &'a [Manifest],
     pub max_replicas: Option<u32>,
@@ -138,15 +140,17 @@ async fn gather(
         checks.findings.extend(of_budgets.or(of_queues).filter(|_| !is_told));
     }
     let of_scheduler = Box::pin(checks.under_scheduler(assigned.as_ref(), api)).await;
-    checks.findings.extend(of_scheduler.filter(|_| is_planned));
+    let of_gang = Box::pin(checks.as_gang(assigned.is_some(), api)).await;
+    checks.findings.extend([of_scheduler, of_gang].into_iter().flatten().filter(|_| is_planned));
     if function.needs_pod_metrics && matches!(api.served(&POD_METRICS).await, Ok(None)) {
         checks.findings.push(checks.workload.without_pod_metrics());
     }
     if let Some(nodes) = nodes {
         let astray = Box::pin(checks.astray(nodes.placement.nodes())).await;
         let of_cards = checks.workload.on_shared_cards(nodes.placement.nodes(), platform);
+        let of_blocks = checks.workload.in_unknown_blocks(nodes.placement.nodes());
         let of_nodes = in_wrong_pool.or_else(|| checks.on_nodes(nodes, &running));
-        checks.findings.extend([astray, of_nodes.or(of_cards)].into_iter().flatten());
+        checks.findings.extend([astray, of_blocks, of_nodes.or(of_cards)].into_iter().flatten());
     }
     checks.findings
 }

@@ -1,10 +1,8 @@
 //! A function against its quota, the other queues, and its scheduler's configuration.
 
-use std::sync::Arc;
-
 use gpufleet_plugin::Value;
 use gpufleet_rules::Attribute;
-use gpufleet_rules::fit::{Finding, Forecast, NamedQuota, Running, Scene};
+use gpufleet_rules::fit::{Finding, Forecast, GangSupport, NamedQuota, Running, Scene};
 use gpufleet_rules::quota::{Backend, Quota};
 use gpufleet_rules::scheduler::{Feature, Scheduler, Scope};
 
@@ -181,7 +179,7 @@ impl<'a> Checks<'a> {
                 return Some(finding);
             }
         }
-        if let Some(live) = self.live_workload().await
+        if let Some(live) = function.live
             && let Some(finding) =
                 workload.in_gang(&live["metadata"]["annotations"], function.batch)
         {
@@ -205,8 +203,7 @@ impl<'a> Checks<'a> {
             return self.workload.under_kueue(&*api.kueue_configuration().await?);
         }
         let (default, scheduler) = (assigned?.name, self.function.template.platform.scheduler);
-        let live = self.live_workload().await?;
-        let is_outside = quota_of(scheduler, &live, true).is_none();
+        let is_outside = quota_of(scheduler, self.function.live?, true).is_none();
         is_outside.then(|| self.workload.captured_by(default, scheduler))
     }
 
@@ -220,13 +217,14 @@ impl<'a> Checks<'a> {
         self.workload.under_kai(&*self.view.object(&config).await??)
     }
 
-    async fn live_workload(&self) -> Option<Arc<serde_json::Value>> {
-        let Template { name, project, .. } = self.function.template;
-        // An apply's own plan is outside the resource's `timeouts`, so it does not wait for the Deployment.
-        let is_applying = self.view.api?.cx.is_applying();
-        self.view
-            .offline_unless(!self.function.is_new && !is_applying)
-            .object(&Kind::DEPLOYMENT.within(project, name))
-            .await?
+    /// Whether its scheduler starts a replica of several pods whole. It `has_queue` if its quota is known.
+    pub(super) async fn as_gang(&self, has_queue: bool, api: Api<'_>) -> Option<Finding> {
+        self.workload.gang.as_ref().filter(|_| !api.cx.is_applying())?;
+        let configuration = api.leader_worker_set_configuration().await;
+        let support = GangSupport {
+            is_queued: has_queue || self.function.has_quota,
+            leader_worker_set: configuration.as_deref(),
+        };
+        self.workload.as_gang(self.function.template.platform.scheduler, support)
     }
 }

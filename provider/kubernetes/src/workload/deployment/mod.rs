@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::diagnosis::{Cause, Outlook};
 use super::kind::Revision;
+use super::progress::may_be_unavailable;
 use super::{RolloutProgress, Stage, WorkloadKind};
 use crate::apply::FieldPath;
 use crate::client::{Api, ApiError, Json, Kind, Selection};
@@ -22,20 +23,40 @@ const REVISION: &str = "deployment.kubernetes.io/revision";
 pub struct Deployment;
 
 impl WorkloadKind for Deployment {
-    fn template_field(&self) -> &'static [&'static str] {
+    fn api_kind(&self) -> Kind {
+        Kind::DEPLOYMENT
+    }
+
+    fn revision_field(&self) -> &'static [&'static str] {
         &["spec", "template"]
+    }
+
+    fn template_in<'a>(&self, revision: &'a Value) -> &'a Value {
+        revision
     }
 
     fn bounds_field(&self) -> &'static [&'static str] {
         &["spec", "strategy", "rollingUpdate"]
     }
 
-    fn selector(&self, deployment: &Value) -> BTreeMap<String, String> {
-        deployment["spec"]["selector"]["matchLabels"].string_map()
+    fn stored_bounds(&self, bounds: Value) -> Value {
+        bounds
+    }
+
+    fn selector(&self, deployment: &Value) -> Option<BTreeMap<String, String>> {
+        Some(deployment["spec"]["selector"]["matchLabels"].string_map())
+    }
+
+    fn serving_labels(&self, _: &str) -> BTreeMap<String, String> {
+        BTreeMap::new()
     }
 
     fn pods(&self, deployment: &Value) -> Selection {
         selected(Kind::POD, deployment)
+    }
+
+    fn pods_per_replica(&self, _: &Value) -> u32 {
+        1
     }
 
     fn progress(&self, deployment: &Value) -> RolloutProgress {
@@ -47,12 +68,19 @@ impl WorkloadKind for Deployment {
             existing: count(status.replicas),
             updated: count(status.updated_replicas),
             available: count(status.available_replicas),
-            may_be_unavailable: may_be_unavailable(&deployment["spec"]["strategy"], desired),
+            may_be_unavailable: may_be_unavailable(
+                &deployment["spec"]["strategy"]["rollingUpdate"],
+                desired,
+            ),
             is_observed: status.observed_generation
                 >= deployment["metadata"]["generation"].as_i64(),
+            may_count_surge: false,
             stage: stage(deployment, &status),
-            obstacle: pause(deployment, &status).or_else(|| refusal(&status)),
         }
+    }
+
+    fn obstacle<'a>(&self, deployment: &'a Value, _: Api<'a>) -> BoxFuture<'a, Option<Cause>> {
+        async { obstacle(deployment) }.boxed()
     }
 
     fn revisions<'a>(
@@ -90,22 +118,11 @@ fn revisions(deployment: &Value, mut sets: Vec<Value>) -> Vec<Revision> {
         Revision {
             is_current: revision_number(set) == revision_number(deployment),
             pods: selected(Kind::POD, set),
-            template,
+            content: template,
             available: set["status"]["availableReplicas"].integer().unwrap_or(0),
         }
     };
     sets.iter().map(revision).collect()
-}
-
-fn may_be_unavailable(strategy: &Value, desired: u32) -> u32 {
-    let bound = &strategy["rollingUpdate"]["maxUnavailable"];
-    // Kubernetes rounds a percentage down.
-    let of_percentage = || {
-        let percent: u32 = bound.text().strip_suffix('%')?.parse().ok()?;
-        Some(desired.saturating_mul(percent) / 100)
-    };
-    // The strategy `Recreate` has no bounds.
-    bound.integer().or_else(of_percentage).unwrap_or(desired)
 }
 
 fn condition<'a>(status: &'a DeploymentStatus, name: &str) -> Option<&'a DeploymentCondition> {
@@ -123,6 +140,11 @@ fn stage(deployment: &Value, status: &DeploymentStatus) -> Stage {
         _ if revision_number(deployment) > Some(1) => Stage::Replacing,
         _ => Stage::Starting,
     }
+}
+
+fn obstacle(deployment: &Value) -> Option<Cause> {
+    let status = DeploymentStatus::deserialize(&deployment["status"]).ok()?;
+    pause(deployment, &status).or_else(|| refusal(&status))
 }
 
 /// A paused Deployment still scales, but replaces no replica.

@@ -77,7 +77,7 @@ fn a_pause_and_a_refusal_are_obstacles() {
         (json!({}), with_condition("ReplicaFailure", "False", "FailedCreate"), None),
     ];
     for (spec, status, expected) in cases {
-        let obstacle = Deployment.progress(&deployment("2", spec, status)).obstacle;
+        let obstacle = obstacle(&deployment("2", spec, status));
         assert_eq!(obstacle.as_ref().map(|it| it.outlook), expected.map(|(outlook, _)| outlook));
         assert!(obstacle.zip(expected).is_none_or(|(it, (_, words))| it.text.contains(words)));
     }

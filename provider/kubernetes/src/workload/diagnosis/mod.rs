@@ -18,6 +18,9 @@ use serde_json::Value;
 use super::WorkloadKind;
 use crate::client::{Api, ApiError, Kind, Selection};
 
+/// A container may fail a few times while something that it needs comes up.
+pub(super) const CRASHES_TOLERATED: i32 = 2;
+
 /// Something that keeps a replica from being ready.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cause {
@@ -57,7 +60,8 @@ pub async fn diagnose(
     api: Api<'_>,
 ) -> Option<Cause> {
     let pods = current_pods(kind, workload, api).await.unwrap_or_default();
-    Box::pin(diagnose_pods(&pods, kind.progress(workload).obstacle, needed, api)).await
+    let obstacle = kind.obstacle(workload, api).await;
+    Box::pin(diagnose_pods(&pods, obstacle, needed, api)).await
 }
 
 /// The same for the pods of any workload, whose controller reports this `obstacle`.
@@ -89,10 +93,12 @@ pub async fn diagnose_pods(
 pub async fn lacks_room(kind: &dyn WorkloadKind, workload: &Value, api: Api<'_>) -> bool {
     let Ok(pods) = current_pods(kind, workload, api).await else { return false };
     let is_unplaced = |pod: &&Pod| pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_none());
-    match (pods.iter().find(is_unplaced), kind.progress(workload).obstacle) {
+    match (pods.iter().find(is_unplaced), kind.obstacle(workload, api).await) {
         (Some(pod), _) => !pod::is_promised_a_node(&events(pod, api).await.unwrap_or_default()),
         (None, Some(obstacle)) => obstacle.text.contains("exceeded quota"),
-        (None, None) => pods.is_empty(),
+        (None, None) => {
+            u32::try_from(pods.len()).is_ok_and(|it| it < kind.pods_per_replica(workload))
+        }
     }
 }
 

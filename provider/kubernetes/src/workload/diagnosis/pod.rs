@@ -3,10 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{ContainerStatus, Event, Pod, PodCondition};
 
-use super::{Cause, Outlook};
-
-/// A container may fail a few times while something that it needs comes up.
-const CRASHES_TOLERATED: i32 = 2;
+use super::{CRASHES_TOLERATED, Cause, Outlook};
 
 /// How long a scheduler, or a queue that gates pods, may take to look at a new pod.
 const SCHEDULING_DELAY: SignedDuration = SignedDuration::from_secs(5);

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use gpufleet_rules::Scheduler;
-use gpufleet_rules::fit::{Load, Membership, NamedQuota, Source, Workload};
+use gpufleet_rules::fit::{Gang, Load, Membership, NamedQuota, Source, Workload};
 use gpufleet_rules::quota::{Backend, Status};
 use k8s_openapi::api::core::v1::{Event, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
 
 use super::pod::text;
@@ -13,8 +14,12 @@ use super::{Cause, Outlook};
 use crate::client::{Api, Json, Kind, Selection};
 use crate::view::View;
 use crate::view::backend::queue_key;
+use crate::workload::leader_worker_set::SIZE_ANNOTATION;
 
 pub const KUEUE_WORKLOAD: Kind = Kind::new("kueue.x-k8s.io/v1beta2", "Workload", "workloads");
+
+/// Names the Workload that Kueue made for a pod's whole group: a label, or in newer versions an annotation.
+const KUEUE_GROUP_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
 
 /// Only a change to a quota can help. The same apply may be making one that the function does not refer to.
 const BEYOND_QUOTA: Outlook = Outlook::FailsAfter(Duration::from_secs(10));
@@ -59,7 +64,10 @@ async fn beyond_quota(
     let quota = View::fresh(api).queue_of(&membership.queue, project, membership.scheduler).await?;
     let workload =
         Workload::of_pod(&serde_json::to_value(pod).ok()?, Source::default(), platform).ok()?;
-    let workload = Workload { project: project.to_owned(), replicas: needed, ..workload };
+    let size =
+        pod.metadata.annotations.as_ref().and_then(|it| it.get(SIZE_ANNOTATION)?.parse().ok());
+    let gang = size.map(|size| Gang { size, same: None });
+    let workload = Workload { project: project.to_owned(), replicas: needed, gang, ..workload };
     let findings = workload.in_quota(
         NamedQuota { name: &membership.queue, quota: &quota },
         &Load::default(),
@@ -73,14 +81,19 @@ async fn of_kueue(pod: &Pod, api: Api<'_>) -> Option<Cause> {
     let kind = api.served(&KUEUE_WORKLOAD).await.ok()??;
     let workloads: Vec<Value> =
         api.list(&Selection::all(kind).within(text(&pod.metadata.namespace))).await.ok()?;
-    of_kueue_workload(text(&pod.metadata.name), judged_for(text(&pod.metadata.uid), &workloads)?)
+    of_kueue_workload(text(&pod.metadata.name), judged_for(&pod.metadata, &workloads)?)
 }
 
 /// The Workload that has Kueue's verdict on a pod. Of several that ask the same of one queue, Kueue judges only one.
-fn judged_for<'a>(pod_uid: &str, workloads: &'a [Value]) -> Option<&'a Value> {
-    let own = workloads
-        .iter()
-        .find(|it| it["metadata"]["labels"]["kueue.x-k8s.io/job-uid"] == pod_uid)?;
+fn judged_for<'a>(pod: &ObjectMeta, workloads: &'a [Value]) -> Option<&'a Value> {
+    let of_group = [&pod.labels, &pod.annotations]
+        .into_iter()
+        .flatten()
+        .find_map(|it| it.get(KUEUE_GROUP_WORKLOAD));
+    let own = workloads.iter().find(|it| match of_group {
+        Some(name) => it.name() == name,
+        None => it["metadata"]["labels"]["kueue.x-k8s.io/job-uid"] == text(&pod.uid),
+    })?;
     let demand = |workload: &'a Value| {
         let pod = &workload["spec"]["podSets"][0]["template"]["spec"];
         let resources: Vec<_> =
@@ -216,8 +229,9 @@ mod tests {
             workload("larger", 2, refused.clone()),
             workload("twin", 1, refused),
         ];
-        assert_eq!(judged_for("ours", &all), Some(&all[2]));
-        assert_eq!(judged_for("ours", &all[..2]), None);
+        let pod = ObjectMeta { uid: Some("ours".into()), ..ObjectMeta::default() };
+        assert_eq!(judged_for(&pod, &all), Some(&all[2]));
+        assert_eq!(judged_for(&pod, &all[..2]), None);
     }
 
     #[test]

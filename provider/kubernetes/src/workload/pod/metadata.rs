@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{Group, LivePod, Pod, PodContext, Template, host};
 use crate::apply::{declared, not_reserved};
 use crate::client::{Json, MANAGED_BY};
+use crate::workload::leader_worker_set::NAME_LABEL;
 use crate::workload::queue;
 use crate::workload::secret_revision::MARK_ANNOTATION;
 
@@ -42,12 +43,15 @@ impl Group for Metadata {
         let Self { pod_labels, pod_annotations } = self;
         let secret_revision = cx.inherited.and_then(|inherited| inherited.secret_revision.as_ref());
         let queue = queue::metadata(cx.platform.scheduler, cx.quota, cx.preemptible)?;
+        let mut selector = cx.selector.clone();
+        // LeaderWorkerSet adds this label itself, and its webhook would refuse a trial pod that has it.
+        selector.remove(NAME_LABEL);
         // Each layer wins over those before it.
         for layer in [
             json!({ "labels": { MANAGED_BY.0: MANAGED_BY.1 } }),
             json!({ "labels": pod_labels, "annotations": pod_annotations }),
             json!({ "labels": queue.pod_labels, "annotations": queue.pod_annotations }),
-            json!({ "labels": cx.selector, "annotations": { MARK_ANNOTATION: secret_revision } }),
+            json!({ "labels": selector, "annotations": { MARK_ANNOTATION: secret_revision } }),
         ] {
             template.add_to_metadata(layer);
         }

@@ -25,7 +25,7 @@ pub struct Placement {
     pub tolerations: Vec<Parsed<Toleration>>,
     /// A node label, such as `topology.kubernetes.io/zone`, over whose values the replicas spread where there is room.
     #[attribute(check = names::label_key)]
-    spread_by: Option<String>,
+    pub spread_by: Option<String>,
     /// The PriorityClass of its pods.
     #[attribute(checked, check = names::dns_subdomain)]
     pub priority_class: Option<String>,

@@ -48,11 +48,13 @@ pub fn withhold(document: &mut Value) -> Vec<String> {
 
 fn hide_in_fields(mut fields: Vec<(&str, &mut Expression)>) {
     // Arguments go on from where the command ends.
-    fields.sort_by_key(|(name, _)| *name != "command");
+    fields.sort_by_key(|(name, _)| !matches!(*name, "command" | "worker_command"));
     let mut command_line = Vec::new();
     for (name, value) in fields {
         match (name, value) {
-            ("command" | "args", Expression::List(words)) => command_line.extend(words),
+            ("command" | "args" | "worker_command" | "worker_args", Expression::List(words)) => {
+                command_line.extend(words)
+            }
             (name, value) => hide_within(name, value),
         }
     }

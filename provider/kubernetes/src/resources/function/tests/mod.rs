@@ -2,6 +2,7 @@
 
 mod importing;
 mod meaning;
+mod multi_node;
 mod observing;
 mod released;
 mod rendering;

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::super::{Labels, shared_name};
 use crate::client::Json;
+use crate::workload::leader_worker_set::NAME_LABEL;
 
 #[derive(Clone, Deserialize)]
 #[serde(from = "Value")]
@@ -67,6 +68,8 @@ impl From<Value> for Pod {
         let deployment =
             labels.get("pod-template-hash").and_then(|hash| name.strip_suffix(&format!("-{hash}")));
         let (kind, name) = deployment.map_or((kind, name), |name| ("Deployment", name));
+        let (kind, name) =
+            labels.get(NAME_LABEL).map_or((kind, name), |set| ("LeaderWorkerSet", set));
         let required =
             &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
         Self {
