@@ -3,6 +3,14 @@ locals {
   cache_path = "/cache"
   token      = trimspace(var.hugging_face_token)
   has_token  = try(nonsensitive(local.token != ""), local.token != "")
+
+  is_multi_node = var.multi_node != null
+  uses_rdma     = try(var.multi_node.rdma, false)
+
+  # vLLM's image has this script, which starts or joins a Ray cluster. The shell passes `args` on as they are.
+  ray            = "/vllm-workspace/examples/online_serving/multi-node-serving.sh"
+  leader_command = ["sh", "-c", "bash ${local.ray} leader --ray_cluster_size=$(LWS_GROUP_SIZE) && exec vllm serve \"$@\"", "sh"]
+  over_nodes     = ["--pipeline-parallel-size=$(LWS_GROUP_SIZE)", "--distributed-executor-backend=ray"]
 }
 
 resource "gpufleet_function" "this" {
@@ -11,11 +19,24 @@ resource "gpufleet_function" "this" {
   quota      = var.tenant.quota
   node_group = var.node_group
 
-  image    = var.image
-  command  = ["vllm", "serve"]
-  args     = concat([var.model, "--port=${local.port}", "--tensor-parallel-size=${var.gpus}"], var.extra_args)
+  image   = var.image
+  command = local.is_multi_node ? local.leader_command : ["vllm", "serve"]
+  args = concat(
+    [var.model, "--port=${local.port}", "--tensor-parallel-size=${var.gpus}"],
+    local.is_multi_node ? local.over_nodes : [],
+    var.extra_args,
+  )
   port     = local.port
   replicas = var.replicas
+
+  multi_node = local.is_multi_node ? {
+    nodes          = var.multi_node.nodes
+    same           = var.multi_node.same
+    worker_command = ["bash", local.ray]
+    worker_args    = ["worker", "--ray_address=$(LWS_LEADER_ADDRESS)"]
+  } : null
+  rdma       = local.uses_rdma ? {} : null
+  privileged = local.uses_rdma
 
   gpu           = { count = var.gpus }
   resources     = coalesce(var.resources, { cpu = tostring(8 * var.gpus), memory = "${64 * var.gpus}Gi" })

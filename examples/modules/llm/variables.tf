@@ -51,7 +51,7 @@ variable "extra_args" {
 }
 
 variable "gpus" {
-  description = "The GPUs of each replica, over which the model is split."
+  description = "The GPUs of each pod, over which the model is split."
   type        = number
   default     = 2
   nullable    = false
@@ -62,6 +62,12 @@ variable "gpus" {
   }
 }
 
+variable "multi_node" {
+  description = "Splits each replica over so many `nodes`, each with `gpus`. With `rdma`, its pods are privileged and get the node's RDMA devices."
+  type        = object({ nodes = number, same = optional(string), rdma = optional(bool, false) })
+  default     = null
+}
+
 variable "replicas" {
   description = "How many replicas run."
   type        = number
@@ -70,7 +76,7 @@ variable "replicas" {
 }
 
 variable "resources" {
-  description = "The CPU and memory of each replica. Left out, it gets 8 CPUs and 64Gi for each GPU."
+  description = "The CPU and memory of each pod. Left out, it gets 8 CPUs and 64Gi for each GPU."
   type        = object({ cpu = string, memory = string })
   default     = null
 }

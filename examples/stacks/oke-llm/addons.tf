@@ -6,6 +6,7 @@ locals {
     ngc        = "https://helm.ngc.nvidia.com"
     prometheus = "https://prometheus-community.github.io"
     haproxy    = "https://haproxytech.github.io"
+    kubernetes = "oci://registry.k8s.io"
   }
 }
 

@@ -14,7 +14,7 @@ variableGroups:
   - title: Nodes
     variables: [availability_domain, image_id, worker_mode, gpu_nodes, ssh_public_key, node_package_mirror, gpu_operator_version]
   - title: Model
-    variables: [model, hugging_face_token, model_gpus, model_replicas, editors]
+    variables: [model, hugging_face_token, model_gpus, model_nodes, model_replicas, editors]
   - title: Run:ai
     variables:
       - runai
@@ -127,12 +127,19 @@ variables:
     description: For a gated or private model.
     type: password
   model_gpus:
-    title: GPUs of each replica
+    title: GPUs of each pod
     description: 1, 2, 4 or 8.
     type: integer
     minimum: 1
     maximum: 8
     default: 2
+    required: true
+  model_nodes:
+    title: Nodes of each replica
+    description: Above 1, the model is split over them by RDMA. That needs self-managed nodes, and this many for each replica.
+    type: integer
+    minimum: 1
+    default: 1
     required: true
   model_replicas:
     title: Replicas

@@ -135,9 +135,20 @@ variable "hugging_face_token" {
 }
 
 variable "model_gpus" {
-  description = "The GPUs of each replica: 1, 2, 4 or 8."
+  description = "The GPUs of each pod: 1, 2, 4 or 8."
   type        = number
   default     = 2
+}
+
+variable "model_nodes" {
+  description = "The nodes of each replica. Above 1, the model is split over them by RDMA, and the stack installs LeaderWorkerSet."
+  type        = number
+  default     = 1
+
+  validation {
+    condition     = var.model_nodes >= 1 && floor(var.model_nodes) == var.model_nodes
+    error_message = "The number of nodes of a replica is a whole number, and at least 1."
+  }
 }
 
 variable "model_replicas" {

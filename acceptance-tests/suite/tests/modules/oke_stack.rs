@@ -25,6 +25,7 @@ fn charts() -> FakeCharts {
         (ENTITLED, "runai-cluster", "2.24.58"),
         ("prometheus/helm-charts", "kube-prometheus-stack", "87.2.1"),
         ("haproxy/helm-charts", "kubernetes-ingress", "1.49.0"),
+        ("lws/charts", "lws", "0.10.0"),
     ] {
         charts.publish(repository, name, version, KEEPS_ITS_VALUES);
     }
@@ -63,7 +64,7 @@ fn stack(oci: &OciCli, endpoint: Endpoint, charts: &FakeCharts) -> Stack {
     stack.write("providers.tf", Vec::from_iter(providers).join("\n"));
 
     let url = charts.url();
-    let servers = json!({ "ngc": url, "prometheus": format!("{url}/prometheus"), "haproxy": format!("{url}/haproxy") });
+    let servers = json!({ "ngc": url, "kubernetes": url, "prometheus": format!("{url}/prometheus"), "haproxy": format!("{url}/haproxy") });
     stack.write("override.tf.json", json!({ "locals": { "chart_servers": servers } }).to_string());
 
     let variables = json!({
@@ -203,6 +204,37 @@ fn switch_to_runai(stack: &Stack, sandbox: &Sandbox, runai: &FakeRunai) {
     let chart = values(sandbox, "runai", "runai-cluster");
     assert_eq!(chart["cluster"]["uid"], project["clusterId"]);
     assert_eq!(secret(sandbox, "runai", "runai-cluster-domain-tls-secret", "tls.key"), TLS_KEY);
+}
+
+#[test]
+fn a_model_on_two_nodes_gets_leader_worker_set_and_rdma() {
+    let sandbox = Sandbox::with_leader_worker_set(&[]);
+    add_gpu_nodes(&sandbox);
+    let (oci, charts) = (OciCli::new(&sandbox), charts());
+    let stack = stack(&oci, Endpoint::Private, &charts);
+    set_variables(&stack, "a", json!({ "model_nodes": 2, "model_gpus": 8 }));
+    stack.plan_error("").assert_error("need 4 GPU nodes");
+
+    set_variables(&stack, "b", json!({ "model_replicas": 1 }));
+    stack.apply("");
+    assert_eq!(stack.output("url"), "http://llm-multi-node-leader.llm.svc:8000/v1");
+    let pods = sandbox.list(&format!("{LLM_NAMESPACE}/pods"));
+    let mut nodes: Vec<_> =
+        pods.iter().map(|pod| pod["spec"]["nodeName"].as_str().unwrap()).collect();
+    nodes.sort_unstable();
+    assert_eq!(nodes, GPU_NODES);
+    for (pod, role) in pods.iter().zip([" leader --ray_cluster_size", "\"worker\""]) {
+        let spec = pod["spec"].to_string();
+        let parts = [
+            role,
+            "\"hostNetwork\":true",
+            "/dev/infiniband",
+            "=mlx5_0,mlx5_1,mlx5_3,",
+            "llm-multi-node.cache",
+        ];
+        assert!(parts.iter().all(|part| spec.contains(part)), "{spec}");
+    }
+    assert_destroys_in_order(&stack, &["gpufleet_function", "helm_release.leader_worker_set"]);
 }
 
 #[test]
