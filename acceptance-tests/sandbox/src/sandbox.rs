@@ -45,12 +45,16 @@ impl Sandbox {
 
     /// A private sandbox that also has LeaderWorkerSet.
     pub fn with_leader_worker_set(schedulers: &[Scheduler]) -> Self {
-        Self::launch(schedulers, true)
+        Self::try_start_with_leader_worker_set(schedulers)
             .unwrap_or_else(|error| panic!("the sandbox did not start: {error:#}"))
     }
 
     pub fn try_start(schedulers: &[Scheduler]) -> Result<Self> {
         Self::launch(schedulers, false)
+    }
+
+    pub fn try_start_with_leader_worker_set(schedulers: &[Scheduler]) -> Result<Self> {
+        Self::launch(schedulers, true)
     }
 
     fn launch(schedulers: &[Scheduler], has_leader_worker_set: bool) -> Result<Self> {

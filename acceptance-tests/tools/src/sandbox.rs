@@ -15,7 +15,7 @@ pub fn run(command: &[String]) -> Result<ExitCode> {
     println!(
         "Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback..."
     );
-    let sandbox = Sandbox::try_start(&[Scheduler::Volcano])?;
+    let sandbox = Sandbox::try_start_with_leader_worker_set(&[Scheduler::Volcano])?;
     sandbox.add_example_fleet();
     let vendors = Vendors::start();
     let mut environment = Environment::of(&sandbox)?;

@@ -12,7 +12,7 @@ use crate::client::{ApiError, Json, Kind, MANAGED_BY, Selection};
 use crate::view::node_group::{GROUP_KEY, NodeGroupPolicy};
 use crate::view::references::kind_of_referent;
 use crate::workload::pod::may_use_gpus;
-use crate::workload::{Deployment, WorkloadKind, queue};
+use crate::workload::{LeaderWorkerSet, kind_of, queue, template_of};
 
 /// The fields of a snapshot that come from the functions.
 #[derive(Default)]
@@ -34,14 +34,14 @@ impl From<Value> for Listed {
 }
 
 fn function(workload: &Value) -> Option<Function> {
-    let (kind, template) = (&Deployment, &workload["spec"]["template"]);
+    let (kind, template) = (kind_of(workload), template_of(workload));
     if !may_use_gpus(template) && workload["metadata"]["labels"][MANAGED_BY.0] != MANAGED_BY.1 {
         return None;
     }
     let (scheduler, progress) = (queue::scheduler_of(workload), kind.progress(workload));
     let mut function = Function::new(
         workload["metadata"]["namespace"].text(),
-        Owner::new("Deployment", workload.name()),
+        Owner::new(&kind.api_kind().name, workload.name()),
         template,
         scheduler,
         queue::quota_of(scheduler, workload, true),
@@ -72,10 +72,16 @@ struct Name {
 
 pub async fn read(reader: &Reader<'_>) -> Result<Functions, ApiError> {
     let mut found = Functions::default();
-    let loss =
-        "Deployments, so those that could not restart, or whose pods are refused, are left out.";
-    let listed = reader.in_projects::<Listed>(Selection::all(Kind::DEPLOYMENT), loss).await?;
-    found.all.extend(listed.into_iter().flatten().filter_map(|it| Some(*it.0?)));
+    for kind in
+        [Kind::DEPLOYMENT].into_iter().chain(reader.api.served(&LeaderWorkerSet::KIND).await?)
+    {
+        let loss = format!(
+            "{}s, so those that could not restart, or whose pods are refused, are left out.",
+            kind.name
+        );
+        let listed = reader.in_projects::<Listed>(Selection::all(kind), &loss).await?;
+        found.all.extend(listed.into_iter().flatten().filter_map(|it| Some(*it.0?)));
+    }
     if found.all.is_empty() {
         return Ok(found);
     }

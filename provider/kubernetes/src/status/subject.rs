@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use gpufleet_rules::Scheduler;
+use gpufleet_rules::fit::Gang;
 use gpufleet_rules::scheduler::Enforcement;
 use gpufleet_rules::usage::{self, Owner, Snapshot};
 use k8s_openapi::api::batch::v1::Job;
@@ -14,7 +15,8 @@ use super::reader::if_allowed;
 use crate::client::{Api, ApiError, Json, Key, Kind, Selection};
 use crate::view::survey::UNFINISHED;
 use crate::workload::diagnosis::{diagnose, diagnose_pods};
-use crate::workload::{Deployment, WorkloadKind, queue};
+use crate::workload::leader_worker_set::NAME_LABEL;
+use crate::workload::{KINDS, blocks, kind_of, queue};
 
 /// A function, a Job, a pod, or the pods of another kind of workload.
 #[derive(Default)]
@@ -35,6 +37,7 @@ pub struct Subject {
 pub struct Unplaced {
     pub template: Value,
     pub replicas: u32,
+    pub gang: Option<Gang>,
     /// Selects its pods. Without one, `replicas` counts only those that wait.
     pub selector: Option<BTreeMap<String, String>>,
     pub scheduler: Scheduler,
@@ -54,8 +57,10 @@ impl Subject {
         let pods: Vec<_> =
             snapshot.pods.iter().filter(|it| it.project == project && !it.is_terminating).collect();
         let owned: Vec<_> = pods.iter().copied().filter(|it| it.owner.name == name).collect();
-        if let Some(workload) = get(Kind::DEPLOYMENT.within(project, name), api).await? {
-            return Ok(Some(Box::pin(Self::of_function(&workload, &owned, api)).await));
+        for kind in KINDS {
+            if let Some(workload) = get(kind.api_kind().within(project, name), api).await? {
+                return Ok(Some(Box::pin(Self::of_function(&workload, &owned, api)).await));
+            }
         }
         if let Some(job) = get(Kind::of::<Job>().within(project, name), api).await? {
             return Box::pin(Self::of_job(&job, api)).await.map(Some);
@@ -74,11 +79,14 @@ impl Subject {
     }
 
     async fn of_function(workload: &Value, pods: &[&usage::Pod], api: Api<'_>) -> Self {
-        let kind = &Deployment;
-        let (own, progress) = (Owner::new("Deployment", workload.name()), kind.progress(workload));
+        let kind = kind_of(workload);
+        let (own, progress) =
+            (Owner::new(&kind.api_kind().name, workload.name()), kind.progress(workload));
         let lacks_pods = progress.updated < progress.desired && !progress.has_old_replicas();
+        let of_set = || [(NAME_LABEL.to_owned(), workload.name().to_owned())].into();
+        let selector = kind.selector(workload).unwrap_or_else(of_set);
         let unplaced = (lacks_pods || pods.iter().any(|it| it.node.is_none()))
-            .then(|| Unplaced::of(workload, progress.desired, Some(kind.selector(workload))));
+            .then(|| Unplaced::of(workload, progress.desired, Some(selector)));
         Self {
             owner: own.clone(),
             own,
@@ -151,10 +159,13 @@ impl Subject {
 
 impl Unplaced {
     fn of(workload: &Value, replicas: u32, selector: Option<BTreeMap<String, String>>) -> Self {
-        let scheduler = queue::scheduler_of(workload);
+        let (kind, scheduler) = (kind_of(workload), queue::scheduler_of(workload));
+        let (size, same) =
+            (kind.pods_per_replica(workload), blocks::read(workload).map(|(label, _)| label));
         Self {
-            template: workload["spec"]["template"].clone(),
+            template: kind.template(workload).clone(),
             replicas,
+            gang: (size > 1).then_some(Gang { size, same }),
             selector,
             scheduler,
             quota: queue::quota_of(scheduler, workload, true),

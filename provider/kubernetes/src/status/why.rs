@@ -124,6 +124,7 @@ async fn check(workload: &WorkloadId, unplaced: &Unplaced, api: Api<'_>) -> Vec<
         pod: &unplaced.template,
         selector: unplaced.selector.as_ref().unwrap_or(&no_selector),
         replicas: unplaced.replicas,
+        gang: unplaced.gang.as_ref().map(|it| (it.size, it.same.as_deref())),
         quota: unplaced.quota.as_deref().filter(|_| !unplaced.is_admitted),
         node_group: None,
         platform: unplaced.scheduler.into(),
@@ -131,6 +132,7 @@ async fn check(workload: &WorkloadId, unplaced: &Unplaced, api: Api<'_>) -> Vec<
     let planned = PlannedWorkload {
         template,
         source: Source::default(),
+        live: None,
         companions: &[],
         max_replicas: None,
         needs_pod_metrics: false,

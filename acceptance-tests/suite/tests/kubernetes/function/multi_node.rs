@@ -1,11 +1,12 @@
 //! Functions whose replica is several pods.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::process::Command;
 
 use gpufleet_sandbox::{
     GROUP_LABEL, History, Node, Sandbox, eventually, has_real_schedulers, image, is_serving,
 };
-use gpufleet_suite::{Action, Cli, Stack, unique};
+use gpufleet_suite::{Action, Cli, Stack, provider_executable, unique};
 use serde_json::{Value, json};
 
 use super::FUNCTION;
@@ -268,6 +269,14 @@ fn volcano_and_kai_run_it_as_a_gang_with_no_drift() {
         });
         // In their stand-ins' place, kube-scheduler starts the pod that fits.
         assert_eq!(most_placed(&history), usize::from(!has_real_schedulers()), "{scheduler}");
+
+        let kubeconfig = site.sandbox.kubeconfig_path();
+        let why = Command::new(provider_executable())
+            .args(["status", "--why", &format!("{}/large", site.project), "--kubeconfig"])
+            .arg(kubeconfig)
+            .output()
+            .unwrap();
+        assert!(String::from_utf8_lossy(&why.stdout).contains("can hold 1 of the 2"), "{why:?}");
 
         "aaa".chars().for_each(|block| site.add_node(block));
         site.stack.apply(hcl(NEXT, true));
