@@ -79,7 +79,7 @@ impl Api<'_> {
                     let is_it = |it: &&Value| {
                         it["metadata"]["namespace"].as_str() == key.namespace.as_deref()
                     };
-                    return Ok(all?.iter().find(is_it).cloned());
+                    return Ok(all?.iter().find(is_it).and_then(|it| whole(it.clone(), &key.kind)));
                 }
             }
         }
@@ -105,7 +105,7 @@ impl Api<'_> {
                 self.load_page(&key.kind, &mut listing).await;
             }
         }
-        serde_json::from_str(listing.objects.get(&place)?.get()).ok()
+        whole(serde_json::from_str(listing.objects.get(&place)?.get()).ok()?, &key.kind)
     }
 
     async fn load_page(self, kind: &Kind, listing: &mut Listing) {
@@ -126,4 +126,12 @@ impl Api<'_> {
         (listing.misses, listing.is_finished, listing.next_page) =
             (0, next_page.is_empty(), next_page);
     }
+}
+
+/// A list's item as a request by name would return it. Lists of the built-in kinds leave out each item's type.
+fn whole(mut item: Value, kind: &Kind) -> Option<Value> {
+    let fields = item.as_object_mut()?;
+    fields.entry("apiVersion").or_insert_with(|| (*kind.api_version).into());
+    fields.entry("kind").or_insert_with(|| (*kind.name).into());
+    Some(item)
 }
