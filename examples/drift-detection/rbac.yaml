@@ -1,4 +1,4 @@
-# What a scheduled plan needs: it reads, and never writes. `kubectl apply -f rbac.yaml`
+# What a scheduled plan or `drift --state` needs: it reads, and never writes. `kubectl apply -f rbac.yaml`
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -36,7 +36,7 @@ struct Arguments {
 enum Command {
     /// Copy this executable to where Terraform and OpenTofu find it
     Install(install::Arguments),
-    /// Report what a plan found: drift, unapplied changes and ill health
+    /// Report drift, unapplied changes and ill health, from a plan or straight from a state
     Drift(drift::Arguments),
     /// Write configuration and import blocks for a cluster's queues, namespaces and GPU Deployments
     Export(export::Arguments),
@@ -51,7 +51,7 @@ async fn main() -> ExitCode {
     let words =
         std::env::args_os().map(|word| if word == "-debug" { "--debug".into() } else { word });
     let outcome = match Arguments::try_parse_from(words) {
-        Ok(arguments) => run(arguments).await,
+        Ok(arguments) => Box::pin(run(arguments)).await,
         // Not clap's own exit code, 2, which means a finding here.
         Err(error) => {
             error.print().map(|()| u8::from(error.use_stderr()).into()).map_err(Into::into)
@@ -67,7 +67,7 @@ async fn main() -> ExitCode {
 async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     match arguments.command {
         Some(Command::Install(arguments)) => install::run(&arguments),
-        Some(Command::Drift(arguments)) => drift::run(&arguments),
+        Some(Command::Drift(arguments)) => Box::pin(drift::run(arguments)).await,
         Some(Command::Export(arguments)) => Box::pin(export::run(arguments)).await,
         Some(Command::Status(arguments)) => Box::pin(status::run(arguments)).await,
         None => serve(arguments.debug).await,

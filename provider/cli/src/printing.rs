@@ -49,3 +49,18 @@ pub fn print(text: &str) -> io::Result<()> {
         outcome => outcome,
     }
 }
+
+/// The first few names, and how many more there are.
+pub fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(3) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => names.join(", "),
+    }
+}
+
+/// An HCL string that stays text.
+pub fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string().replace("${", "$${").replace("%{", "%%{")
+}

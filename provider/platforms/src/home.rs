@@ -1,6 +1,6 @@
 //! Noticing that the provider's settings lead somewhere else than where state's objects are.
 
-use gpufleet_plugin::{Problem, Result};
+use gpufleet_plugin::{Problem, Result, WrongServer};
 
 /// Fails unless the `place` that state records for an object is the connected one. Elsewhere the object would
 /// look deleted, or a stranger's object of the same name would be changed in its stead.
@@ -15,5 +15,6 @@ pub fn same_home(place: &str, in_state: &str, connected: &str) -> Result<()> {
              {connected}. Correct them. To leave the object there and make another here, remove it \
              from state with `state rm`."
         ),
-    ))
+    )
+    .because_of(WrongServer::Another))
 }

@@ -1,6 +1,6 @@
 //! Where an object lives. Any other installation says "not found" too, which must not pass for a deletion.
 
-use gpufleet_plugin::{Context, Problem, Result};
+use gpufleet_plugin::{Context, Problem, Result, WrongServer};
 
 use crate::private;
 
@@ -32,7 +32,8 @@ impl Installation {
                      object with `state rm`.",
                     self.address
                 ),
-            )),
+            )
+            .because_of(WrongServer::Another)),
             (None, _) => Ok(None),
         }
     }

@@ -11,9 +11,22 @@ pub type Result<T, E = Problem> = std::result::Result<T, E>;
 /// One or more diagnostics. Returned, they are errors; given to [`Context::warn`](crate::Context::warn), warnings.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
-    diagnostics: Vec<Diagnostic>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) is_outage: bool,
     is_definite: bool,
+    wrong_server: Option<WrongServer>,
+}
+
+/// How the provider's settings fail to lead to an object's server.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WrongServer {
+    /// They name none.
+    NotGiven {
+        /// The environment variable that would.
+        variable: &'static str,
+    },
+    /// They name another one than state records.
+    Another,
 }
 
 impl Problem {
@@ -25,7 +38,11 @@ impl Problem {
         // Not `Diagnostic::new`, which appends a backtrace when RUST_BACKTRACE is set.
         let (summary, detail) = (summary.into(), detail.into());
         let diagnostic = Diagnostic { summary, detail, attribute: AttributePath::root() };
-        Self { diagnostics: vec![diagnostic], is_outage: false, is_definite: false }
+        Self::of(vec![diagnostic])
+    }
+
+    fn of(diagnostics: Vec<Diagnostic>) -> Self {
+        Self { diagnostics, is_outage: false, is_definite: false, wrong_server: None }
     }
 
     /// A value that the configuration got wrong.
@@ -90,15 +107,22 @@ impl Problem {
         self.is_definite
     }
 
+    /// Marks a failure that says nothing of the object itself, for a subcommand that reads a whole state.
+    #[must_use]
+    pub fn because_of(self, wrong_server: WrongServer) -> Self {
+        Self { wrong_server: Some(wrong_server), ..self }
+    }
+
+    /// How it is [marked](Self::because_of).
+    pub fn wrong_server(&self) -> Option<WrongServer> {
+        self.wrong_server
+    }
+
     /// Fails with every problem at once, if there is any.
     pub fn all(problems: impl IntoIterator<Item = Self>) -> Result<()> {
         let diagnostics: Vec<_> =
             problems.into_iter().flat_map(|problem| problem.diagnostics).collect();
-        if diagnostics.is_empty() {
-            Ok(())
-        } else {
-            Err(Self { diagnostics, is_outage: false, is_definite: false })
-        }
+        if diagnostics.is_empty() { Ok(()) } else { Err(Self::of(diagnostics)) }
     }
 
     /// Drops the paths, for a problem that is shown on another block than the one it was found in.

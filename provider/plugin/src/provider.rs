@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::lifecycle::{DataSourceType, Lifecycle, Lister, Query, ResourceType};
 use crate::session::SharedSettings;
-use crate::{Attribute, Attributes, DataSource, Listed, Resource, Service};
+use crate::{Attribute, Attributes, DataSource, Listed, Problem, Resource, Result, Service};
 
 /// The provider block and the types, ready to [`serve`](crate::serve).
 pub struct Provider {
@@ -63,4 +63,14 @@ impl Provider {
         self.ephemerals.insert(D::TYPE_NAME, Box::new(Query::<D>::new()));
         self
     }
+
+    pub(crate) fn resource_type(&self, name: &str) -> Result<&dyn ResourceType> {
+        find(&self.resources, name).map(Box::as_ref)
+    }
+}
+
+pub(crate) fn find<'a, T>(types: &'a BTreeMap<&str, T>, name: &str) -> Result<&'a T> {
+    types
+        .get(name)
+        .ok_or_else(|| Problem::new("Unknown type", format!("This provider has no {name}.")))
 }

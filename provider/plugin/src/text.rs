@@ -8,6 +8,8 @@ use std::path::Path;
 /// The limit for a kubeconfig, a certificate, a token or a configuration file.
 pub const FILE_LIMIT_MIB: usize = 8;
 
+const SMALL_INPUT: usize = 1 << 20;
+
 /// A key in base64 is longer than this, and few paths are.
 const LONGEST_PATH_SHOWN: usize = 150;
 
@@ -31,21 +33,38 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     if is_malformed { Err(Error::Malformed) } else { Ok(text) }
 }
 
+/// [`decode`], which makes no copy of UTF-8.
+pub fn decode_owned(mut bytes: Vec<u8>) -> Result<String, Error> {
+    let length = match decode(&bytes)? {
+        Cow::Owned(text) => return Ok(text),
+        Cow::Borrowed(text) => text.len(),
+    };
+    // What the text lacks is the byte order mark.
+    bytes.drain(..bytes.len() - length);
+    String::from_utf8(bytes).map_err(|_| Error::Malformed)
+}
+
 /// A setting without the space around it, or the byte order mark that the CLIs' `file()` keeps.
 pub fn trim(setting: &str) -> &str {
     setting.trim_start_matches('\u{feff}').trim()
 }
 
 /// Reads to the end, or stops just past the limit.
-pub fn read_bytes(source: impl Read, limit_mib: usize) -> Result<Vec<u8>, Error> {
-    let (mut bytes, limit) = (Vec::new(), limit_mib << 20);
-    source.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(Error::Io)?;
+pub fn read_bytes(mut source: impl Read, limit_mib: usize) -> Result<Vec<u8>, Error> {
+    let limit = limit_mib << 20;
+    let mut bytes = Vec::new();
+    source.by_ref().take(SMALL_INPUT as u64).read_to_end(&mut bytes).map_err(Error::Io)?;
+    if bytes.len() == SMALL_INPUT {
+        // Growing step by step would copy it all, while room that stays unwritten takes no memory.
+        bytes.reserve_exact(limit);
+        let rest = (limit + 1).saturating_sub(bytes.len());
+        source.take(rest as u64).read_to_end(&mut bytes).map_err(Error::Io)?;
+    }
     if bytes.len() > limit { Err(Error::TooLarge(limit_mib)) } else { Ok(bytes) }
 }
 
 pub(crate) fn read_blocking(path: &Path) -> Result<String, Error> {
-    let bytes = read_bytes(File::open(path).map_err(Error::Io)?, FILE_LIMIT_MIB)?;
-    decode(&bytes).map(Cow::into_owned)
+    decode_owned(read_bytes(File::open(path).map_err(Error::Io)?, FILE_LIMIT_MIB)?)
 }
 
 /// The text of a file that a setting names. The error is a sentence about `what`, such as `the token file`.
@@ -77,6 +96,7 @@ mod tests {
             [marked[3..].into(), marked.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)];
         for bytes in saved {
             assert_eq!(decode(&bytes).unwrap(), &marked[3..]);
+            assert_eq!(decode_owned(bytes).unwrap(), &marked[3..]);
         }
         assert!(matches!(decode(b"Z\xfcrich"), Err(Error::Malformed)));
     }

@@ -4,7 +4,7 @@ use gpufleet_sandbox::{Node, Scheduler, eventually, local_queues};
 use gpufleet_suite::{Action, Cli, Stack, unique};
 use serde_json::json;
 
-use crate::report::PlanJson;
+use crate::report::{PlanJson, command, run};
 use crate::sandbox;
 
 const FUNCTION: &str = "gpufleet_function.f";
@@ -92,10 +92,26 @@ fn undoing_an_addition_leaves_the_url_known_to_what_uses_it() {
     assert_eq!(plan.after(FUNCTION, "/url"), format!("http://{name}.default.svc:80"));
 }
 
+/// A refresh reads only the first few objects of a kind by name.
 #[test]
-fn a_plan_asks_for_no_more_as_tenants_are_added() {
+fn an_addition_is_drift_in_an_object_that_is_read_from_a_list_too() {
+    let (stack, name) = (Stack::new(Cli::Tofu, sandbox().provider_block(NATIVE)), unique("many"));
+    let hcl = function(&name, "count = 5\nreplicas = 0")
+        .replace(&name, &format!("{name}-${{count.index}}"));
+    stack.apply_only(hcl);
+    stack.assert_refresh_is_quiet();
+    for index in 0..5 {
+        let addition = json!({ "spec": { "template": { "spec": { "hostPID": true } } } });
+        sandbox().patch(&deployment(&format!("{name}-{index}")), addition);
+    }
+    PlanJson::of(&stack, &[]).report(&[]).assert_says("✗ 5 drifted\n");
+}
+
+#[test]
+fn a_plan_and_a_report_on_a_state_ask_for_no_more_as_tenants_are_added() {
     let (proxy, name) = (sandbox().proxy(), unique("tenant"));
     let stack = Stack::new(Cli::Tofu, proxy.provider_block(""));
+    stack.write("kubeconfig", proxy.connection().kubeconfig());
     let [few, more] = [5, 10].map(|tenants| {
         let hcl = format!(
             r#"resource "gpufleet_project" "p" {{
@@ -120,10 +136,16 @@ fn a_plan_asks_for_no_more_as_tenants_are_added() {
         stack.apply_only(&hcl);
         proxy.take_requests();
         stack.plan(&hcl).assert_empty();
-        proxy.take_requests().iter().map(ToString::to_string).collect::<Vec<_>>()
+        let of_plan = proxy.take_requests();
+        let options = ["--state", "terraform.tfstate", "--kubeconfig", "kubeconfig"];
+        run(command(&options).current_dir(stack.dir())).assert_code(0);
+        [of_plan, proxy.take_requests()]
+            .map(|all| Vec::from_iter(all.iter().map(ToString::to_string)))
     });
-    println!("{} requests", more.len());
-    assert!(more.len() == few.len() && more.len() <= 30, "{few:#?}\n{more:#?}");
+    for (few, more) in few.iter().zip(&more) {
+        println!("{} requests", more.len());
+        assert!(more.len() == few.len() && more.len() <= 30, "{few:#?}\n{more:#?}");
+    }
 }
 
 #[test]

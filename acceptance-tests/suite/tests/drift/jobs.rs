@@ -2,6 +2,7 @@
 
 use std::env;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use gpufleet_sandbox::{Api, Connection};
@@ -15,6 +16,13 @@ fn yaml(file: &str) -> Value {
     serde_saphyr::from_str(&example(&format!("drift-detection/{file}"))).unwrap()
 }
 
+/// Reads a file and removes it, so that the next job has to write its own.
+fn take(file: &Path) -> String {
+    let text = fs::read_to_string(file).unwrap();
+    fs::remove_file(file).unwrap();
+    text
+}
+
 /// Runs a job's commands as its runner would.
 fn job(stack: &Stack, script: &str, variables: &[(&str, &str)]) -> Outcome {
     let tofu = Cli::Tofu.executable();
@@ -26,7 +34,7 @@ fn job(stack: &Stack, script: &str, variables: &[(&str, &str)]) -> Outcome {
 }
 
 #[test]
-fn under_the_read_only_role_the_quick_start_plans_quietly_and_both_jobs_report_drift() {
+fn under_the_read_only_role_the_quick_start_plans_quietly_and_every_job_reports_drift() {
     let (sandbox, stack) = (sandbox(), Stack::from_example(Cli::Tofu, "quick-start"));
     let kubeconfig = stack.write("kubeconfig", sandbox.connection().kubeconfig());
     let stack = stack.env("KUBE_CONFIG_PATH", &kubeconfig);
@@ -48,21 +56,23 @@ fn under_the_read_only_role_the_quick_start_plans_quietly_and_both_jobs_report_d
     stack.init(&[]);
 
     let (home, summary) = (stack.home().to_str().unwrap(), stack.home().join("summary.md"));
-    let github = job(
-        &stack,
-        yaml("github-actions.yml")["jobs"]["drift"]["steps"][2]["run"].as_str().unwrap(),
-        &[
-            ("DRIFT_KUBECONFIG", &reader.kubeconfig()),
-            ("RUNNER_TEMP", home),
-            ("GITHUB_STEP_SUMMARY", summary.to_str().unwrap()),
-        ],
-    );
-    github
+    let (github, gitlab) = (yaml("github-actions.yml"), yaml("gitlab-ci.yml"));
+    for (name, remedy) in [("state", ""), ("plan", " apply will update it")] {
+        job(
+            &stack,
+            github["jobs"][name]["steps"][2]["run"].as_str().unwrap(),
+            &[
+                ("DRIFT_KUBECONFIG", &reader.kubeconfig()),
+                ("RUNNER_TEMP", home),
+                ("GITHUB_STEP_SUMMARY", summary.to_str().unwrap()),
+            ],
+        )
         .assert_code(2)
+        .assert_says(&format!("resources in a {name}"))
         .assert_section(
             "Drift",
             &[
-                "~ gpufleet_quota.vision apply will update it",
+                &format!("~ gpufleet_quota.vision{remedy}"),
                 r#"limit.gpu is "64", declared "16", changed by kubectl-patch"#,
             ],
         )
@@ -72,15 +82,21 @@ fn under_the_read_only_role_the_quick_start_plans_quietly_and_both_jobs_report_d
             "h100            2    16  NVIDIA-H100-80GB-HBM3  ← not ready, 1 node unhealthy",
         )
         .assert_says("← drifted, limit exceeds the hardware");
-    let summary = fs::read_to_string(summary).unwrap();
-    assert!(summary.contains("changed by `kubectl-patch`") && summary.contains("Cluster oke-prod"));
+        let summary = take(&summary);
+        assert!(
+            summary.contains("changed by `kubectl-patch`") && summary.contains("Cluster oke-prod")
+        );
 
-    let lines: Vec<String> =
-        serde_json::from_value(yaml("gitlab-ci.yml")["drift"]["script"].take()).unwrap();
-    job(&stack, &lines.join("\n"), &[("KUBE_CONFIG_PATH", kubeconfig.to_str().unwrap())])
-        .assert_code(2);
-    let junit = fs::read_to_string(stack.dir().join("drift.xml")).unwrap();
-    assert!(junit.contains(r#"name="gpufleet_quota.vision"><failure"#), "{junit}");
+        let scripts =
+            [&gitlab[".drift"]["before_script"], &gitlab[format!("drift-{name}")]["script"]];
+        let lines = scripts.into_iter().flat_map(|script| script.as_array().unwrap());
+        let lines: Vec<_> = lines.map(|line| line.as_str().unwrap()).collect();
+        job(&stack, &lines.join("\n"), &[("KUBE_CONFIG_PATH", kubeconfig.to_str().unwrap())])
+            .assert_code(2)
+            .assert_says(&format!("resources in a {name}"));
+        let junit = take(&stack.dir().join("drift.xml"));
+        assert!(junit.contains(r#"name="gpufleet_quota.vision"><failure"#), "{junit}");
+    }
 
     // The provider gets by without some rights and says nothing, so ask again what it asked.
     let reader = Api::new(&Connection { token: reader.token, ..sandbox.connection().clone() });

@@ -1,4 +1,4 @@
-//! The `drift` subcommand, on real plans from all three CLIs.
+//! The `drift` subcommand, on real plans and states from all three CLIs.
 #![allow(
     clippy::expect_used,
     clippy::panic,
@@ -7,12 +7,14 @@
 )]
 
 mod additions;
+mod agreement;
 mod findings;
 mod incomplete;
 mod input;
 mod jobs;
 mod other_providers;
 mod report;
+mod state;
 
 use std::sync::LazyLock;
 

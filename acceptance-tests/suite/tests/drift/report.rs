@@ -4,7 +4,9 @@ use std::io::{Seek, Write};
 use std::process::{Command, Stdio};
 
 use gpufleet_suite::{Stack, provider_executable};
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::sandbox;
 
 /// What `show -json` printed.
 pub struct PlanJson(pub String);
@@ -28,11 +30,36 @@ pub fn run(command: &mut Command) -> Outcome {
     Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
 }
 
-/// Runs it on standard input.
-pub fn drift(input: impl AsRef<[u8]>, options: &[&str]) -> Outcome {
+pub fn piped(command: &mut Command, input: impl AsRef<[u8]>) -> Outcome {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(input.as_ref()).and_then(|()| file.rewind()).unwrap();
-    run(command(options).arg("-").stdin(file))
+    run(command.stdin(file))
+}
+
+/// Runs it on a plan from standard input.
+pub fn drift(input: impl AsRef<[u8]>, options: &[&str]) -> Outcome {
+    piped(command(options).arg("-"), input)
+}
+
+/// Runs it on the stack's state file, against the shared cluster.
+pub fn from_state(stack: &Stack, options: &[&str]) -> Outcome {
+    let (state, kubeconfig) = (stack.dir().join("terraform.tfstate"), sandbox().kubeconfig_path());
+    run(command(options).arg("--state").arg(state).arg("--kubeconfig").arg(kubeconfig))
+}
+
+/// What the JSON reports on a state and on a plan must agree in: all but what apply would do.
+pub fn comparable(outcome: &Outcome) -> Value {
+    let mut report = outcome.json();
+    let findings = report["findings"].as_array_mut().unwrap();
+    findings.retain(|finding| finding["category"] != "unapplied");
+    findings.iter_mut().for_each(|finding| finding["action"] = Value::Null);
+    report["counts"]["unapplied"].take();
+    let shared = ["findings", "counts", "resources", "accepted", "accepted_changes", "fleet"];
+    shared
+        .into_iter()
+        .map(|name| (name, report[name].take()))
+        .chain([("code", json!(outcome.code))])
+        .collect()
 }
 
 impl PlanJson {
@@ -61,11 +88,16 @@ impl PlanJson {
     }
 
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.report(&["--format", "json"]).stdout).unwrap()
+        self.report(&["--format", "json"]).json()
     }
 }
 
 impl Outcome {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no JSON in {self:#?}"))
+    }
+
     #[track_caller]
     pub fn assert_code(&self, code: i32) -> &Self {
         assert_eq!(self.code, Some(code), "\n{}{}", self.stdout, self.stderr);

@@ -1,8 +1,9 @@
 use std::path::Path;
+use std::process::Command;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use gpufleet_suite::Action;
+use gpufleet_suite::{Action, provider_executable};
 use serde::de::DeserializeOwned;
 
 use super::cluster::Backup;
@@ -56,8 +57,29 @@ fn the_state_of_each_release_plans_empty_against_what_that_release_wrote() {
             stack.write("terraform.tfstate", renamed_state(parsed(&release, STATE), &renames));
             stack.plan(&configuration).assert_empty();
         }
-        assert_records_are_read(&world.sandbox, &backup, &stacks[0]);
+        let is_in_cluster =
+            |address: &String| stacks[0].get(address, "").get("cluster_uid").is_some();
+        let in_cluster: Vec<_> =
+            stacks[0].state().addresses().into_iter().filter(is_in_cluster).collect();
+        assert_eq!(drifted_by_state(&world, &stacks[0]), BTreeSet::new());
+        assert_records_are_read(&world.sandbox, &backup, &stacks[0], &in_cluster);
+        assert_eq!(drifted_by_state(&world, &stacks[0]), BTreeSet::from_iter(in_cluster));
     }
+}
+
+/// The addresses that `drift --state` finds drifted. It must have read every resource.
+fn drifted_by_state(world: &World, stack: &Stack) -> BTreeSet<String> {
+    let mut drift = Command::new(provider_executable());
+    drift
+        .args(["drift", "--state", "terraform.tfstate", "--format", "json"])
+        .current_dir(stack.dir());
+    drift.env_clear().envs(world.vendors.environment());
+    let output = drift.env("KUBE_CONFIG_PATH", world.sandbox.kubeconfig_path()).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["unchecked"], json!([]));
+    let drifted = items(&report["findings"]).iter().filter(|it| it["category"] == "drift");
+    drifted.map(|finding| finding["address"].as_str().unwrap().to_owned()).collect()
 }
 
 fn renamed_state(mut state: Value, renames: &Renames) -> String {
@@ -72,17 +94,20 @@ fn renamed_state(mut state: Value, renames: &Renames) -> String {
 
 /// A provider that ignored the stored records could plan empty too. Only its record tells a
 /// resource that a field with no attribute has changed.
-fn assert_records_are_read(sandbox: &Sandbox, backup: &Backup, stack: &Stack) {
+fn assert_records_are_read(
+    sandbox: &Sandbox,
+    backup: &Backup,
+    stack: &Stack,
+    addresses: &[String],
+) {
     for saved in &backup.objects {
         if saved.object["metadata"]["labels"][MANAGED_BY] == "gpufleet" {
             sandbox.patch(&saved.path(), json!({ "metadata": { "labels": { MANAGED_BY: "x" } } }));
         }
     }
-    let (plan, state) = (stack.replan(&[]), stack.state());
-    let is_in_cluster = |address: &String| state.get(address, "").get("cluster_uid").is_some();
-    let addresses: Vec<_> = state.addresses().into_iter().filter(is_in_cluster).collect();
+    let plan = stack.replan(&[]);
     assert!(!addresses.is_empty());
     for address in addresses {
-        plan.assert_action(&address, Action::Update);
+        plan.assert_action(address, Action::Update);
     }
 }

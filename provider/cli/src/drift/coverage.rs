@@ -4,13 +4,15 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
 use serde::Serialize;
 
 use super::finding::Action;
-use super::instance::Instance;
-use super::plan::{Check, Identity, Plan};
+use super::identity::Identity;
+use super::mentions::Mentions;
+use super::plan::{Check, Plan};
 use super::unrefreshed;
-use crate::printing::counted;
+use crate::printing::{counted, some_of};
 
 const FAILED: &str = "Planning failed: fix the errors that `plan` printed.";
 
@@ -18,16 +20,24 @@ const AMBIGUOUS: &str = "It plans nothing for any resource, and this CLI does no
     was made with -refresh-only, pass --refresh-only. Otherwise look for an error or a mistyped \
     -target.";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
+    #[default]
     Normal,
     RefreshOnly,
     Destroy,
+    /// No plan at all: a state, which the command has refreshed itself.
+    State,
 }
 
 impl Mode {
-    pub fn of(plan: &Plan, instances: &[Instance<'_>], is_refresh_only: bool) -> Self {
+    /// Whether the stored values have to stand for the configuration.
+    pub fn plans_nothing(self) -> bool {
+        matches!(self, Self::RefreshOnly | Self::State)
+    }
+
+    pub fn of(plan: &Plan<'_>, instances: &[Mentions<'_>], is_refresh_only: bool) -> Self {
         let mut planned = instances.iter().filter_map(|it| Some((it, it.planned?))).peekable();
         if planned.peek().is_none() {
             let is_refresh_only =
@@ -45,12 +55,12 @@ impl Mode {
 }
 
 /// Why the plan cannot prove that all is well. Empty if it can.
-pub fn gaps(plan: &Plan, instances: &[Instance<'_>], mode: Mode) -> Vec<String> {
+pub fn gaps(plan: &Plan<'_>, instances: &[Mentions<'_>], mode: Mode) -> Result<Vec<String>> {
     let failed = plan.errored.unwrap_or_else(|| plan.checks.iter().any(|it| halted(it, mode)));
     let unplanned: Vec<_> = instances
         .iter()
-        .filter(|it| mode != Mode::RefreshOnly && it.planned.is_none() && !it.live.is_null())
-        .map(|it| it.identity.address.clone())
+        .filter(|it| mode != Mode::RefreshOnly && it.planned.is_none() && !it.live().is_null())
+        .map(|it| it.identity.address.to_owned())
         .collect();
     let outputs = plan.configuration.root_module.outputs.keys();
     let unevaluated = outputs
@@ -61,7 +71,7 @@ pub fn gaps(plan: &Plan, instances: &[Instance<'_>], mode: Mode) -> Vec<String> 
     if failed {
         gaps.push(FAILED.to_owned());
     } else if is_ambiguous(plan, instances, mode) {
-        return vec![AMBIGUOUS.to_owned()];
+        return Ok(vec![AMBIGUOUS.to_owned()]);
     }
     if !plan.deferred_changes.is_empty() {
         let deferred = counted(plan.deferred_changes.len(), "change");
@@ -79,18 +89,18 @@ pub fn gaps(plan: &Plan, instances: &[Instance<'_>], mode: Mode) -> Vec<String> 
     } else if plan.complete == Some(false) && gaps.is_empty() {
         gaps.push(format!("It covers only part of the configuration.{cause}"));
     }
-    gaps.extend(unrefreshed::by_cause(plan, instances).into_iter().map(|(cause, addresses)| {
+    gaps.extend(unrefreshed::by_cause(plan, instances)?.into_iter().map(|(cause, addresses)| {
         format!(
             "It could not refresh {}: the provider's settings depend on {cause}, which is not \
              known yet. Apply, then plan again.",
             some_of(&addresses)
         )
     }));
-    gaps
+    Ok(gaps)
 }
 
 /// Whether there was something to plan, and the plan neither has it nor says why.
-fn is_ambiguous(plan: &Plan, instances: &[Instance<'_>], mode: Mode) -> bool {
+fn is_ambiguous(plan: &Plan<'_>, instances: &[Mentions<'_>], mode: Mode) -> bool {
     let mut blocks = plan.configuration.single_blocks();
     let has_resources = !instances.is_empty() || blocks.any(|(_, block)| block.mode == "managed");
     plan.complete.is_none()
@@ -101,12 +111,12 @@ fn is_ambiguous(plan: &Plan, instances: &[Instance<'_>], mode: Mode) -> bool {
 
 /// The blocks that left no trace in a plan of Terraform 1.5. In OpenTofu's that proves nothing, since its JSON
 /// does not show `enabled = false`.
-fn unreached(plan: &Plan, mode: Mode) -> Vec<String> {
+fn unreached(plan: &Plan<'_>, mode: Mode) -> Vec<String> {
     if plan.errored.is_some() || mode != Mode::Normal {
         return Vec::new();
     }
-    let stored = plan.prior_state.resources().into_iter().map(|it| &it.identity);
-    let planned = plan.resource_changes.iter().map(|it| &it.identity);
+    let stored = plan.prior_state.resources().into_iter().map(|it| it.identity());
+    let planned = plan.resource_changes.iter().map(|it| it.identity());
     // Without keys: the JSON omits a `for_each` that only calls functions, as in `toset(["a"])`.
     let seen: BTreeSet<_> = planned.chain(stored).map(Identity::block_address).collect();
     let blocks = plan.configuration.single_blocks().map(|(address, _)| address);
@@ -117,13 +127,4 @@ fn unreached(plan: &Plan, mode: Mode) -> Vec<String> {
 fn halted(check: &Check, mode: Mode) -> bool {
     check.address.kind != "check"
         && (check.status == "error" || (check.status == "fail" && mode != Mode::RefreshOnly))
-}
-
-fn some_of(names: &[String]) -> String {
-    match names.split_at_checked(3) {
-        Some((first, rest)) if !rest.is_empty() => {
-            format!("{} and {} more", first.join(", "), rest.len())
-        }
-        _ => names.join(", "),
-    }
 }

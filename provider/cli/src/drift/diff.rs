@@ -36,8 +36,12 @@ impl<'a> Path<'a> {
 
     /// Whether a tree of flags, such as `after_unknown`, has one above, at or below this path.
     pub fn is_flagged(&self, flags: &Value) -> bool {
-        let below = self.0.iter().try_fold(flags, |it, step| (*it != true).then(|| step.get(it)));
-        below.is_none_or(has_flag)
+        self.flags_below(flags).is_none_or(has_flag)
+    }
+
+    /// `None` if there is a flag above this path.
+    fn flags_below<'v>(&self, flags: &'v Value) -> Option<&'v Value> {
+        self.0.iter().try_fold(flags, |it, step| (*it != true).then(|| step.get(it)))
     }
 
     /// The top-level attribute.
@@ -84,13 +88,13 @@ impl fmt::Display for Path<'_> {
     }
 }
 
-/// The trees of sensitive marks from every side of one object. What any of them marks is hidden on all sides.
+/// Trees of flags, such as of what is sensitive, from every side of one object. What any of them marks is so on all.
 #[derive(Default)]
-pub struct Marks<'a>(pub Vec<&'a Value>);
+pub struct Marks(pub Vec<Value>);
 
-impl<'a> Marks<'a> {
+impl Marks {
     /// The sensitive value that is or holds an attribute, as a `drift` entry spells it.
-    pub fn hiding(&self, attribute: &str) -> Option<Path<'a>> {
+    pub fn hiding(&self, attribute: &str) -> Option<Path<'_>> {
         let marked = self
             .0
             .iter()
@@ -98,11 +102,11 @@ impl<'a> Marks<'a> {
         marked.filter(|path| path.overlaps(attribute)).min_by_key(|path| path.0.len())
     }
 
-    pub fn hide_all_of(&self, path: &Path<'_>) -> bool {
-        self.0.iter().any(|marks| *path.get(marks) == true)
+    pub fn cover_all_of(&self, path: &Path<'_>) -> bool {
+        self.0.iter().any(|marks| path.flags_below(marks).is_none_or(|flags| *flags == true))
     }
 
-    pub fn hide_any_of(&self, path: &Path<'_>) -> bool {
+    pub fn cover_any_of(&self, path: &Path<'_>) -> bool {
         self.0.iter().any(|marks| path.is_flagged(marks))
     }
 }
@@ -115,7 +119,7 @@ pub fn differences<'a>(
     left: &'a Value,
     right: &'a Value,
     unknown: &'a Value,
-    marks: &Marks<'_>,
+    marks: &Marks,
 ) -> Vec<Path<'a>> {
     let (mut pending, mut found) = (vec![Path::default()], Vec::new());
     while let Some(path) = pending.pop() {
@@ -124,7 +128,7 @@ pub fn differences<'a>(
             continue;
         }
         let steps: Vec<_> = match (left, right) {
-            _ if *unknown == true || marks.hide_all_of(&path) => Vec::new(),
+            _ if *unknown == true || marks.cover_all_of(&path) => Vec::new(),
             (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
                 let maps = [left, right, unknown].into_iter().filter_map(Value::as_object);
                 let names: BTreeSet<_> = maps.flat_map(|map| map.keys()).collect();
@@ -133,7 +137,7 @@ pub fn differences<'a>(
             (Value::Array(left), Value::Array(right))
                 if left.len() == right.len()
                     && left.iter().all(Value::is_object)
-                    && !marks.hide_any_of(&path) =>
+                    && !marks.cover_any_of(&path) =>
             {
                 (0..left.len()).map(Step::Index).collect()
             }

@@ -1,10 +1,13 @@
 //! What the report says of one resource, output or check.
 
+use std::fmt;
+
 use clap::ValueEnum;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::secrets::Secrets;
+use crate::printing::some_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -63,6 +66,19 @@ pub enum Action {
     Forget,
     Import,
     Move,
+}
+
+/// Resources of a state that were not read.
+#[derive(Serialize)]
+pub struct Unchecked {
+    pub reason: String,
+    pub addresses: Vec<String>,
+}
+
+impl fmt::Display for Unchecked {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} ({})", some_of(&self.addresses), self.reason)
+    }
 }
 
 impl Category {

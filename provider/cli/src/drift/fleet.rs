@@ -11,6 +11,10 @@ use super::finding::Shown;
 use super::instance::Instance;
 use super::secrets::MASK;
 
+/// The clusters, by their UIDs.
+#[derive(Default)]
+pub struct Fleet(BTreeMap<Option<String>, Cluster>);
+
 /// What the plan has of one Kubernetes cluster.
 #[derive(Default, Serialize)]
 pub struct Cluster {
@@ -57,21 +61,24 @@ pub enum Amount {
     Sensitive,
 }
 
-impl Cluster {
-    pub fn all(instances: &[Instance<'_>]) -> Vec<Self> {
-        let mut clusters = BTreeMap::<_, Self>::new();
-        for it in instances.iter().filter(|it| it.is_ours() && !it.live.is_null()) {
-            let add = match it.identity.type_name.as_str() {
-                "gpufleet_cluster" => Self::describe,
-                "gpufleet_node_group" => Self::add_node_group,
-                "gpufleet_quota" => Self::add_quota,
-                _ => continue,
-            };
-            add(clusters.entry(it.live["cluster_uid"].as_str()).or_default(), it);
-        }
-        clusters.into_values().collect()
+impl Fleet {
+    pub fn add(&mut self, it: &Instance<'_>) {
+        let add = match it.identity.type_name {
+            _ if !it.is_ours() || it.live.is_null() => return,
+            "gpufleet_cluster" => Cluster::describe,
+            "gpufleet_node_group" => Cluster::add_node_group,
+            "gpufleet_quota" => Cluster::add_quota,
+            _ => return,
+        };
+        add(self.0.entry(it.live["cluster_uid"].as_str().map(str::to_owned)).or_default(), it);
     }
 
+    pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
+        self.0.values()
+    }
+}
+
+impl Cluster {
     /// The GPUs in a node group, or in the whole cluster. `None` if the plan does not know them.
     pub fn hardware(&self, place: Option<&str>) -> Option<u64> {
         match place {
@@ -93,7 +100,7 @@ impl Cluster {
         let status = &it.live["status"];
         let unhealthy = status["unhealthy_nodes"].as_object().into_iter().flatten();
         self.node_groups.push(NodeGroup {
-            address: it.identity.address.clone(),
+            address: it.identity.address.to_owned(),
             name: text(it, &Path::of(&["name"])).unwrap_or_default(),
             nodes: status["nodes"].as_array().map_or(0, Vec::len) as u64,
             gpus: status["gpus"].as_u64().unwrap_or(0),
@@ -110,7 +117,7 @@ impl Cluster {
             shares.push(Share::at(it, &Path::default()));
         }
         self.quotas.push(Quota {
-            address: it.identity.address.clone(),
+            address: it.identity.address.to_owned(),
             name: text(it, &Path::of(&["name"])).unwrap_or_default(),
             parent: text(it, &Path::of(&["parent"])),
             shares,
@@ -130,7 +137,7 @@ impl Share {
 }
 
 fn text(it: &Instance<'_>, path: &Path<'_>) -> Option<String> {
-    match it.show(it.live, path) {
+    match it.show(&it.live, path) {
         Shown::Known(value) => value.as_str().map(str::to_owned),
         Shown::Sensitive | Shown::Unknown => Some(MASK.to_owned()),
     }
@@ -139,7 +146,7 @@ fn text(it: &Instance<'_>, path: &Path<'_>) -> Option<String> {
 /// The whole cards in a map of amounts.
 fn gpus(it: &Instance<'_>, amounts: &Path<'_>) -> Option<Amount> {
     let mut keys = [quota::short_key(gpu::NVIDIA), gpu::NVIDIA, gpu::AMD].into_iter();
-    keys.find_map(|key| match it.show(it.live, &amounts.then(Step::Name(key))) {
+    keys.find_map(|key| match it.show(&it.live, &amounts.then(Step::Name(key))) {
         Shown::Known(Value::String(amount)) => {
             Some(Amount::Known(amount.parse::<Quantity>().ok()?.to_milli() as f64 / 1000.0))
         }

@@ -1,75 +1,50 @@
-//! One resource instance, gathered from the three places where a plan speaks of it.
-
-use std::collections::BTreeMap;
+//! One resource instance with its values, from a plan or from a state.
 
 use serde_json::Value;
 
 use super::diff::{Marks, Path};
 use super::finding::{Action, Shown};
-use super::plan::{Block, Identity, Plan, ResourceChange};
+use super::identity::Identity;
+use super::plan::Block;
 use super::secrets::Secrets;
 
 pub struct Instance<'a> {
-    pub identity: &'a Identity,
-    /// What the refresh did to it, if anything.
-    pub refresh: Option<&'a ResourceChange>,
-    /// What apply would do to it, if that was planned.
-    pub planned: Option<&'a ResourceChange>,
+    pub identity: Identity<'a>,
+    /// Its attributes before the refresh, if that changed them.
+    pub before_refresh: Option<Value>,
     /// Its attributes after the refresh. Null if it does not exist.
-    pub live: &'a Value,
-    pub marks: Marks<'a>,
+    pub live: Value,
+    /// What apply would do to it, if that was planned.
+    pub planned: Option<Planned>,
+    /// Why apply acts on it, if not for a difference in its attributes.
+    pub own_cause: Option<(Action, String)>,
+    /// Where it is sensitive.
+    pub marks: Marks,
+    /// Where its provider computes it. A plan has no schema, and does not say.
+    pub computed: Marks,
     pub secrets: Secrets,
     pub block: Option<&'a Block>,
 }
 
-impl<'a> Instance<'a> {
-    /// The managed resources, in the order of their addresses.
-    pub fn all(plan: &'a Plan) -> Vec<Self> {
-        let blocks = plan.configuration.blocks();
-        let mut all = BTreeMap::new();
-        let mut record = |identity: &'a Identity, fill: &dyn Fn(&mut Self)| {
-            fill(all.entry((&identity.address, &identity.deposed)).or_insert_with(|| Self {
-                identity,
-                refresh: None,
-                planned: None,
-                live: &Value::Null,
-                marks: Marks::default(),
-                secrets: Secrets::default(),
-                block: blocks.get(&identity.block_address()).copied(),
-            }));
-        };
-        for resource in plan.prior_state.resources() {
-            record(&resource.identity, &|it| {
-                it.live = &resource.values;
-                it.marks.0.push(&resource.sensitive_values);
-            });
+pub struct Planned {
+    /// `None` for a no-op.
+    pub action: Option<Action>,
+    pub declared: Value,
+    pub unknown: Value,
+}
+
+impl Instance<'_> {
+    /// Adds the text of its sensitive values to its secrets.
+    pub fn with_secrets(mut self) -> Self {
+        let mut secrets = std::mem::take(&mut self.secrets);
+        for value in [self.stored(), &self.live, self.declared()] {
+            self.marks.0.iter().for_each(|marks| secrets.add(value, marks));
         }
-        for refresh in &plan.resource_drift {
-            record(&refresh.identity, &|it| {
-                (it.refresh, it.live) = (Some(refresh), &refresh.change.after);
-            });
-        }
-        for planned in &plan.resource_changes {
-            record(&planned.identity, &|it| {
-                (it.planned, it.live) = (Some(planned), &planned.change.before);
-            });
-        }
-        all.into_values().filter(|it| it.identity.is_managed()).map(Self::with_secrets).collect()
+        Self { secrets, ..self }
     }
 
-    fn with_secrets(mut self) -> Self {
-        for ResourceChange { change, .. } in self.refresh.into_iter().chain(self.planned) {
-            self.marks.0.extend([&change.before_sensitive, &change.after_sensitive]);
-        }
-        for value in [self.stored(), self.live, self.declared()] {
-            self.marks.0.iter().for_each(|marks| self.secrets.add(value, marks));
-        }
-        self
-    }
-
-    /// Whether it belongs to this provider, under whatever registry and namespace.
     pub fn is_ours(&self) -> bool {
-        self.identity.provider_name.ends_with("/gpufleet")
+        self.identity.is_ours()
     }
 
     /// Whether it is one of the resources that live in a cluster, and not a vendor's.
@@ -78,26 +53,26 @@ impl<'a> Instance<'a> {
     }
 
     /// Its attributes before the refresh.
-    pub fn stored(&self) -> &'a Value {
-        self.refresh.map_or(self.live, |refresh| &refresh.change.before)
+    pub fn stored(&self) -> &Value {
+        self.before_refresh.as_ref().unwrap_or(&self.live)
     }
 
     /// Its attributes after an apply, as far as they are known.
-    pub fn declared(&self) -> &'a Value {
-        self.planned.map_or(&Value::Null, |planned| &planned.change.after)
+    pub fn declared(&self) -> &Value {
+        self.planned.as_ref().map_or(&Value::Null, |planned| &planned.declared)
     }
 
     /// Where [`declared`](Self::declared) is not known.
-    pub fn unknown(&self) -> &'a Value {
-        self.planned.map_or(&Value::Null, |planned| &planned.change.after_unknown)
+    pub fn unknown(&self) -> &Value {
+        self.planned.as_ref().map_or(&Value::Null, |planned| &planned.unknown)
     }
 
     pub fn action(&self) -> Option<Action> {
-        self.planned.and_then(|planned| Action::of(&planned.change.actions))
+        self.planned.as_ref()?.action
     }
 
     pub fn was_deleted(&self) -> bool {
-        self.refresh.is_some() && self.live.is_null()
+        self.before_refresh.is_some() && self.live.is_null()
     }
 
     /// Whether the configuration sets this top-level attribute.
@@ -107,7 +82,7 @@ impl<'a> Instance<'a> {
 
     /// What may be shown of one side's value.
     pub fn show(&self, side: &Value, path: &Path<'_>) -> Shown {
-        Shown::of(path.get(side), self.marks.hide_any_of(path), &self.secrets)
+        Shown::of(path.get(side), self.marks.cover_any_of(path), &self.secrets)
     }
 
     /// What may be shown of a string that the provider wrote.

@@ -1,27 +1,34 @@
 //! The parts of `show -json` that the report reads.
+//!
+//! Values stay text within the input until their turn comes, since a parsed tree takes ten times the memory.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::identity::Identity;
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Plan {
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Plan<'a> {
     pub format_version: String,
     pub timestamp: Option<String>,
     /// Every plan has it, and no other document.
     pub planned_values: Option<IgnoredAny>,
-    pub variables: BTreeMap<String, Variable>,
+    pub variables: BTreeMap<String, Variable<'a>>,
     /// From the stored state to the refreshed one. A destroy plan has none.
-    pub resource_drift: Vec<ResourceChange>,
+    pub resource_drift: Vec<ResourceChange<'a>>,
     /// From the refreshed state to the planned one, no-ops included. A refresh-only plan has none.
-    pub resource_changes: Vec<ResourceChange>,
+    pub resource_changes: Vec<ResourceChange<'a>>,
     pub deferred_changes: Vec<IgnoredAny>,
-    pub output_changes: BTreeMap<String, Change>,
+    pub output_changes: BTreeMap<String, Change<'a>>,
     /// The refreshed state.
-    pub prior_state: State,
+    pub prior_state: State<'a>,
     pub configuration: Configuration,
     pub checks: Vec<Check>,
     /// Terraform 1.5 does not write it.
@@ -30,74 +37,85 @@ pub struct Plan {
     pub complete: Option<bool>,
 }
 
+/// A value that has not been parsed.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Raw<'a>(#[serde(borrow)] Option<&'a RawValue>);
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Variable {
-    pub value: Value,
+pub struct Variable<'a> {
+    #[serde(borrow)]
+    pub value: Raw<'a>,
 }
 
-/// What names a resource instance, in a change and in the state alike.
+/// It repeats the fields of an [`Identity`], since serde cannot flatten beside a [`Raw`].
 #[derive(Deserialize)]
-pub struct Identity {
-    pub address: String,
-    /// Set on the old object that a `create_before_destroy` left behind.
-    #[serde(alias = "deposed_key")]
-    pub deposed: Option<String>,
-    pub mode: String,
-    #[serde(rename = "type")]
-    pub type_name: String,
-    pub provider_name: String,
-}
-
-#[derive(Deserialize)]
-pub struct ResourceChange {
-    #[serde(flatten)]
-    pub identity: Identity,
-    pub previous_address: Option<String>,
-    pub action_reason: Option<String>,
-    pub change: Change,
+pub struct ResourceChange<'a> {
+    #[serde(borrow)]
+    address: Cow<'a, str>,
+    deposed: Option<Box<str>>,
+    #[serde(borrow)]
+    mode: Cow<'a, str>,
+    #[serde(borrow, rename = "type")]
+    type_name: Cow<'a, str>,
+    #[serde(borrow)]
+    provider_name: Cow<'a, str>,
+    pub previous_address: Option<Box<str>>,
+    pub action_reason: Option<Box<str>>,
+    #[serde(borrow)]
+    pub change: Change<'a>,
 }
 
 /// The fields that end in `_unknown` and `_sensitive` have the shape of the value, with `true` where they apply.
 #[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Change {
-    pub actions: Vec<String>,
-    pub before: Value,
-    pub after: Value,
-    pub after_unknown: Value,
-    pub before_sensitive: Value,
-    pub after_sensitive: Value,
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Change<'a> {
+    pub actions: Box<[String]>,
+    pub before: Raw<'a>,
+    pub after: Raw<'a>,
+    pub after_unknown: Raw<'a>,
+    pub before_sensitive: Raw<'a>,
+    pub after_sensitive: Raw<'a>,
     pub importing: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct State {
-    values: StateValues,
+pub struct State<'a> {
+    #[serde(borrow)]
+    values: StateValues<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct StateValues {
-    root_module: StateModule,
+struct StateValues<'a> {
+    #[serde(borrow)]
+    root_module: StateModule<'a>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
-struct StateModule {
-    resources: Vec<StateResource>,
-    child_modules: Vec<StateModule>,
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct StateModule<'a> {
+    resources: Box<[StateResource<'a>]>,
+    child_modules: Box<[StateModule<'a>]>,
 }
 
 #[derive(Deserialize)]
-pub struct StateResource {
-    #[serde(flatten)]
-    pub identity: Identity,
-    #[serde(default)]
-    pub values: Value,
-    #[serde(default)]
-    pub sensitive_values: Value,
+pub struct StateResource<'a> {
+    #[serde(borrow)]
+    address: Cow<'a, str>,
+    deposed_key: Option<Box<str>>,
+    #[serde(borrow)]
+    mode: Cow<'a, str>,
+    #[serde(borrow, rename = "type")]
+    type_name: Cow<'a, str>,
+    #[serde(borrow)]
+    provider_name: Cow<'a, str>,
+    #[serde(borrow, default)]
+    pub values: Raw<'a>,
+    #[serde(borrow, default)]
+    pub sensitive_values: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -180,24 +198,59 @@ pub struct CheckProblem {
     pub message: String,
 }
 
-impl Identity {
-    pub fn is_managed(&self) -> bool {
-        self.mode == "managed"
-    }
-
-    /// The provider's source address without its host, which differs between the CLIs.
-    pub fn provider(&self) -> &str {
-        self.provider_name.split_once('/').map_or(&self.provider_name, |(_, source)| source)
-    }
-
-    /// The address of its block: its own, without the keys of `count` and `for_each`.
-    pub fn block_address(&self) -> String {
-        without_keys(&self.address)
+impl<'a> Plan<'a> {
+    /// The values of the root module's sensitive variables.
+    pub fn sensitive_variables(&self) -> impl Iterator<Item = Raw<'a>> {
+        let blocks = self.configuration.root_module.variables.iter();
+        let sensitive = blocks.filter(|(_, block)| block.sensitive);
+        sensitive.filter_map(|(name, _)| Some(self.variables.get(name)?.value))
     }
 }
 
-impl State {
-    pub fn resources(&self) -> Vec<&StateResource> {
+impl Raw<'_> {
+    /// The error continues a sentence that starts with the input's name.
+    pub fn parse(self) -> Result<Value> {
+        self.0.map_or(Ok(Value::Null), |raw| serde_json::from_str(raw.get())).map_err(|_| {
+            anyhow!("has a value that is nested past the limit of 127 levels, or is not valid JSON")
+        })
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0.is_none()
+    }
+
+    /// False if this tree of flags certainly has none that is set.
+    pub fn may_have_flags(self) -> bool {
+        self.0.is_some_and(|raw| raw.get().contains("true"))
+    }
+}
+
+impl ResourceChange<'_> {
+    pub fn identity(&self) -> Identity<'_> {
+        Identity {
+            address: &self.address,
+            deposed: self.deposed.as_deref(),
+            is_managed: self.mode == "managed",
+            type_name: &self.type_name,
+            provider_name: &self.provider_name,
+        }
+    }
+}
+
+impl StateResource<'_> {
+    pub fn identity(&self) -> Identity<'_> {
+        Identity {
+            address: &self.address,
+            deposed: self.deposed_key.as_deref(),
+            is_managed: self.mode == "managed",
+            type_name: &self.type_name,
+            provider_name: &self.provider_name,
+        }
+    }
+}
+
+impl<'a> State<'a> {
+    pub fn resources(&self) -> Vec<&StateResource<'a>> {
         let (mut modules, mut resources) = (vec![&self.values.root_module], Vec::new());
         while let Some(module) = modules.pop() {
             resources.extend(&module.resources);
@@ -229,21 +282,4 @@ impl Configuration {
         }
         blocks
     }
-}
-
-/// An address or a reference without anything in brackets.
-pub fn without_keys(address: &str) -> String {
-    let (mut in_key, mut in_quotes) = (false, false);
-    let mut characters = address.chars();
-    let mut address = String::new();
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' => drop(characters.next()),
-            '"' => in_quotes = !in_quotes,
-            '[' | ']' if !in_quotes => in_key = character == '[',
-            _ if !in_key => address.push(character),
-            _ => {}
-        }
-    }
-    address
 }

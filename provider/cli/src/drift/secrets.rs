@@ -5,8 +5,6 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::plan::Plan;
-
 pub const MASK: &str = "(sensitive)";
 
 /// A shorter secret, such as `2`, turns up by chance, so it is masked only as a whole word of a message.
@@ -16,22 +14,20 @@ const DISTINCTIVE_LENGTH: usize = 4;
 #[derive(Clone, Default)]
 pub struct Secrets {
     own: BTreeSet<String>,
-    /// Those that are looked for throughout the plan.
+    /// Those that are looked for throughout the report.
     shared: Rc<BTreeSet<String>>,
 }
 
 impl Secrets {
-    /// Shares the distinctive ones among `others` and the root module's sensitive variables.
-    pub fn shared<'a>(plan: &Plan, others: impl Iterator<Item = &'a Self>) -> Self {
-        let mut all = Self::default();
-        for (name, variable) in &plan.variables {
-            if plan.configuration.root_module.variables.get(name).is_some_and(|it| it.sensitive) {
-                all.add(&variable.value, &Value::Bool(true));
-            }
-        }
-        all.own.extend(others.flat_map(|other| other.own.iter().cloned()));
-        all.own.retain(|secret| is_distinctive(secret));
-        Self { own: BTreeSet::new(), shared: Rc::new(all.own) }
+    /// Takes in another resource's own secrets.
+    pub fn share(&mut self, other: &Self) {
+        self.own.extend(other.own.iter().cloned());
+    }
+
+    /// The distinctive ones, for every resource to [`join`](Self::join).
+    pub fn into_shared(mut self) -> Self {
+        self.own.retain(|secret| is_distinctive(secret));
+        Self { own: BTreeSet::new(), shared: Rc::new(self.own) }
     }
 
     pub fn join(&mut self, shared: &Self) {

@@ -1,6 +1,6 @@
 //! Which cluster this is, so that another one is noticed, and not read as "everything was deleted".
 
-use gpufleet_plugin::{Problem, Result};
+use gpufleet_plugin::{Problem, Result, WrongServer};
 
 use super::{Api, ApiError, Json, Kind};
 
@@ -25,7 +25,8 @@ impl Api<'_> {
                      created again.\n\nServer: {}",
                         self.cluster.connection.description
                     ),
-                ))
+                )
+                .because_of(WrongServer::Another))
             }
             _ => Ok(Some(uid)),
         }

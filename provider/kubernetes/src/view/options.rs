@@ -1,11 +1,13 @@
 //! The provider's settings as a subcommand takes them, which has no provider block.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use gpufleet_plugin::{Context, Parsed, Result};
+use gpufleet_plugin::{Context, Parsed, Result, configuration_of_settings};
 use gpufleet_rules::Scheduler;
 
 use super::settings::Settings;
+use crate::apply::IgnoreDrift;
 use crate::client::Kubernetes;
 use crate::client::connection::{Access, SYSTEM_NAMESPACE};
 
@@ -41,6 +43,18 @@ impl ConnectionOptions {
             scheduler: self.scheduler.map(Parsed),
             ignore_drift: None,
         }
+    }
+
+    /// A run under these settings, whose provider block has this `ignore_drift`.
+    pub fn run_ignoring(
+        &self,
+        managers: BTreeSet<String>,
+        fields: BTreeSet<String>,
+    ) -> Result<Context> {
+        let ignore_drift = Some(IgnoreDrift { managers, fields });
+        let settings = Settings { ignore_drift, ..self.settings() };
+        configuration_of_settings(&settings)?;
+        Ok(Context::configured::<Kubernetes>(&settings))
     }
 
     /// A run under these settings, and its cluster. No request is sent yet.

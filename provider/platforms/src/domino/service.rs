@@ -9,7 +9,7 @@ use url::Url;
 use crate::home::same_home;
 use crate::http::{
     Client, Connection, Credentials, Refusal, Vendor, base_url, check_url, from_env,
-    missing_setting, token_from,
+    missing_server, missing_setting, token_from,
 };
 
 static VENDOR: Vendor = Vendor { name: "Domino", message, is_gone, advice };
@@ -87,7 +87,7 @@ impl Service for Domino {
     async fn connect(settings: Settings) -> Result<Self> {
         let settings = settings.domino.unwrap_or_default();
         let url = from_env(settings.url.clone(), &[URL])
-            .ok_or_else(|| missing_setting("domino.url", &[URL]))?;
+            .ok_or_else(|| missing_server("domino.url", URL))?;
         let credentials = settings
             .credentials()
             .ok_or_else(|| missing_setting("domino.token", &[TOKEN, TOKEN_FILE, API_KEY]))?;

@@ -42,4 +42,4 @@ pub use paging::{Page, all_pages};
 pub use redact::tidy;
 pub use refusal::{Refusal, Vendor};
 pub use request::{Ignored, Request};
-pub use settings::{base_url, check_url, from_env, missing_setting, token_from};
+pub use settings::{base_url, check_url, from_env, missing_server, missing_setting, token_from};

@@ -1,7 +1,7 @@
 //! Reading addresses and credentials from the provider block, or else from the environment.
 
 use gpufleet_plugin::text::trim;
-use gpufleet_plugin::{Problem, Result, Secret};
+use gpufleet_plugin::{Problem, Result, Secret, WrongServer};
 use url::Url;
 
 fn parse_url(text: &str) -> Result<Url, String> {
@@ -50,4 +50,9 @@ pub fn missing_setting(setting: &str, variables: &[&str]) -> Problem {
         format!("`{setting}` is not set"),
         format!("Set `{setting}` in the provider block{alternative}."),
     )
+}
+
+/// [`missing_setting`], for the setting without which a vendor counts as not configured at all.
+pub fn missing_server(setting: &str, variable: &'static str) -> Problem {
+    missing_setting(setting, &[variable]).because_of(WrongServer::NotGiven { variable })
 }

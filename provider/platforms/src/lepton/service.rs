@@ -10,13 +10,13 @@ use super::endpoint::Family;
 use crate::home::same_home;
 use crate::http::{
     Client, Connection, Credentials, Refusal, Vendor, base_url, check_url, from_env,
-    missing_setting, token_from,
+    missing_server, missing_setting, token_from,
 };
 
 static VENDOR: Vendor = Vendor { name: "Lepton", message, is_gone, advice };
 
 const WORKSPACES: &str = "https://gateway.dgxc-lepton.nvidia.com/api/v2/workspaces";
-const ID_VARIABLE: &[&str] = &["LEPTON_WORKSPACE_ID"];
+const ID_VARIABLE: &str = "LEPTON_WORKSPACE_ID";
 const TOKEN_VARIABLE: &[&str] = &["LEPTON_WORKSPACE_TOKEN"];
 
 #[derive(Clone, Attributes)]
@@ -55,7 +55,7 @@ impl Service for Lepton {
         let LeptonSettings { workspace_id, token, url, connection } =
             settings.lepton.unwrap_or_default();
         // An address in the block is complete, so an id in the environment has no say over it.
-        let id = from_env(workspace_id, if url.is_some() { &[] } else { ID_VARIABLE });
+        let id = from_env(workspace_id, if url.is_some() { &[] } else { &[ID_VARIABLE] });
         let url = address(id.as_deref(), from_env(url, &["LEPTON_WORKSPACE_URL"]).as_deref())?;
         let token = token_from(token, TOKEN_VARIABLE)
             .ok_or_else(|| missing_setting("lepton.token", TOKEN_VARIABLE))?;
@@ -128,7 +128,7 @@ fn workspace_of(url: &Url) -> &str {
 
 fn address(id: Option<&str>, url: Option<&str>) -> Result<Url> {
     let Some(url) = url else {
-        let id = id.ok_or_else(|| missing_setting("lepton.workspace_id", ID_VARIABLE))?;
+        let id = id.ok_or_else(|| missing_server("lepton.workspace_id", ID_VARIABLE))?;
         check_workspace_id(id)
             .map_err(|reason| Problem::new("Invalid `lepton.workspace_id`", reason))?;
         return base_url("lepton.workspace_id", &format!("{WORKSPACES}/{id}"));

@@ -1,6 +1,6 @@
 //! The connection to NVCF, and what differs between hosted and self-hosted.
 
-use gpufleet_plugin::{Context, Problem, Result, Service};
+use gpufleet_plugin::{Context, Problem, Result, Service, WrongServer};
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -8,7 +8,9 @@ use url::Url;
 use super::offers::Offers;
 use super::refusals::NVCF;
 use super::settings::{NvcfSettings, SelfHosted, Settings};
-use crate::http::{Client, Credentials, Error, base_url, from_env, missing_setting, token_from};
+use crate::http::{
+    Client, Credentials, Error, base_url, from_env, missing_server, missing_setting, token_from,
+};
 use crate::installation::Installation;
 
 const NGC: &str = "https://api.ngc.nvidia.com";
@@ -63,12 +65,15 @@ impl Service for Nvcf {
 
 impl Nvcf {
     fn connect_hosted(settings: NvcfSettings) -> Result<Self> {
-        let credentials = credentials(&settings, NGC_KEY_VARIABLES)?;
+        let org = from_env(settings.org.clone(), &["NGC_ORG"]);
+        let credentials = credentials(&settings, NGC_KEY_VARIABLES).map_err(|problem| {
+            let not_given = WrongServer::NotGiven { variable: "NGC_ORG" };
+            if org.is_none() { problem.because_of(not_given) } else { problem }
+        })?;
         let has_api_key = settings.token_file.is_none()
             && token_from(settings.api_key, NGC_KEY_VARIABLES)
                 .is_some_and(|key| key.expose().starts_with("nvapi-"));
-        let org = from_env(settings.org, &["NGC_ORG"]);
-        let org = org.ok_or_else(|| missing_setting("nvcf.org", &["NGC_ORG"]))?;
+        let org = org.ok_or_else(|| missing_server("nvcf.org", "NGC_ORG"))?;
         let endpoint = from_env(settings.endpoint, &["NGC_ENDPOINT"]);
         let endpoint = base_url("nvcf.endpoint", endpoint.as_deref().unwrap_or(NGC))?;
 

@@ -11,11 +11,13 @@ use tokio::sync::{Mutex, OnceCell};
 use super::api::Role;
 use crate::http::{
     Client, Connection, Credentials, Refusal, Token, TokenSource, Vendor, base_url, check_url,
-    from_env, missing_setting, token_from,
+    from_env, missing_server, missing_setting, token_from,
 };
 use crate::installation::Installation;
 
 static VENDOR: Vendor = Vendor { name: "Run:ai", message, is_gone, advice };
+
+const URL: &str = "RUNAI_BASE_URL";
 
 #[derive(Clone, Attributes)]
 pub struct Settings {
@@ -55,7 +57,8 @@ impl Service for Runai {
         let needed = |value, setting, variable| {
             from_env(value, &[variable]).ok_or_else(|| missing_setting(setting, &[variable]))
         };
-        let url = base_url("runai.url", &needed(url, "runai.url", "RUNAI_BASE_URL")?)?;
+        let url = from_env(url, &[URL]).ok_or_else(|| missing_server("runai.url", URL))?;
+        let url = base_url("runai.url", &url)?;
         let address = url.as_str().trim_end_matches('/').to_owned();
         let client = Client::new(&VENDOR, url, &connection)?.under(["api"])?;
         let variable = ["RUNAI_CLIENT_SECRET"];

@@ -1,5 +1,6 @@
 //! The life of a managed resource.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
@@ -29,6 +30,7 @@ pub(crate) trait ResourceType: Send + Sync {
     fn documentation(&self) -> &'static str;
     fn version(&self) -> i64;
     fn identity(&self) -> &'static [&'static str];
+    fn service(&self) -> TypeId;
     fn is_connectable(&self, cx: &Context) -> bool;
     fn validate(&self, config: Data) -> Result<()>;
     fn upgrade(&self, version: i64, stored: Data) -> Result<Data>;
@@ -150,6 +152,10 @@ impl<R: Resource> ResourceType for Lifecycle<R> {
 
     fn identity(&self) -> &'static [&'static str] {
         R::IDENTITY
+    }
+
+    fn service(&self) -> TypeId {
+        TypeId::of::<R::Service>()
     }
 
     fn is_connectable(&self, cx: &Context) -> bool {

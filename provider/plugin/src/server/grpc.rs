@@ -11,6 +11,7 @@ use super::proto::*;
 use super::{identity, schema, wire};
 use crate::context::READ_TIMEOUT;
 use crate::lifecycle::{DataSourceType, Planned, ResourceType};
+use crate::provider::find;
 use crate::schema::{refuse_write_only, secrets, validate, with_defaults};
 use crate::session::{Session, lock};
 use crate::unknown_keys::Kind;
@@ -34,7 +35,7 @@ impl Server {
     }
 
     fn resource(&self, name: &str) -> Result<&dyn ResourceType> {
-        find(&self.provider.resources, name).map(Box::as_ref)
+        self.provider.resource_type(name)
     }
 
     async fn validate_query(
@@ -51,12 +52,6 @@ impl Server {
         let ((), diagnostics) = guarded(rpc, &request.type_name, cx, work).await;
         Ok(Response::new(DiagnosticsReply { diagnostics }))
     }
-}
-
-fn find<'a, T>(types: &'a BTreeMap<&str, T>, name: &str) -> Result<&'a T> {
-    types
-        .get(name)
-        .ok_or_else(|| Problem::new("Unknown type", format!("This provider has no {name}.")))
 }
 
 /// Plans a create, an update or no change.

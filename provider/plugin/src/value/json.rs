@@ -11,9 +11,11 @@ pub fn decode(bytes: &[u8]) -> Result<Data> {
     serde_json::from_slice(bytes)
         .map_err(|error| error.to_string())
         .and_then(|raw| read(raw, super::DEEPEST))
-        .map_err(|reason| {
-            Problem::new("Unreadable state", format!("The stored value is damaged: {reason}"))
-        })
+        .map_err(|reason| damaged(&reason))
+}
+
+pub fn damaged(reason: &str) -> Problem {
+    Problem::new("Unreadable state", format!("The stored value is damaged: {reason}"))
 }
 
 fn read(raw: &RawValue, depth_left: usize) -> Result<Data, String> {

@@ -24,7 +24,7 @@ impl Comparison {
     /// For a resource that is to be updated or replaced.
     pub fn with_plan(it: &Instance<'_>) -> Self {
         let (mut found, mut computed) = (Self::default(), Vec::new());
-        for path in paths(it, it.live, it.declared(), it.unknown()) {
+        for path in paths(it, &it.live, it.declared(), it.unknown()) {
             let is_unknown = path.is_flagged(it.unknown());
             let declared =
                 || if is_unknown { Shown::Unknown } else { it.show(it.declared(), &path) };
@@ -60,7 +60,7 @@ impl Comparison {
 
     /// For a resource with no planned values, where the stored ones stand for what was declared.
     pub fn with_stored(it: &Instance<'_>) -> Self {
-        let mut paths = paths(it, it.stored(), it.live, &Value::Null);
+        let mut paths = paths(it, it.stored(), &it.live, &Value::Null);
         paths.retain(|path| has_drifted(it, path));
         let mut drift: Vec<_> = paths
             .iter()
@@ -99,12 +99,13 @@ fn paths<'a>(
 ) -> Vec<Path<'a>> {
     let mut paths = differences(left, right, unknown, &it.marks);
     paths.retain(|path| !(it.is_ours() && DESCRIPTIVE.contains(&path.attribute())));
+    paths.retain(|path| !it.computed.cover_all_of(path));
     paths
 }
 
 fn has_drifted(it: &Instance<'_>, path: &Path<'_>) -> bool {
     if is_as_applied(it, path) {
-        !same(path.get(it.stored()), path.get(it.live))
+        !same(path.get(it.stored()), path.get(&it.live))
     } else {
         entry_at(entries::undone(it), path).is_some()
     }
@@ -130,11 +131,11 @@ fn is_reset_by_replacement(it: &Instance<'_>, path: &Path<'_>) -> bool {
     it.action() == Some(Action::Replace)
         && !it.is_ours()
         && path.get(it.declared()).is_null()
-        && [json!(""), json!(0), json!(false)].contains(path.get(it.live))
+        && [json!(""), json!(0), json!(false)].contains(path.get(&it.live))
 }
 
 fn at(it: &Instance<'_>, path: &Path<'_>, declared: Option<Shown>) -> Difference {
-    let (attribute, live) = (Some(path.to_string()), Some(it.show(it.live, path)));
+    let (attribute, live) = (Some(path.to_string()), Some(it.show(&it.live, path)));
     Difference { attribute, live, declared, ..Difference::default() }
 }
 

@@ -17,20 +17,20 @@ fn list<'a>(it: &Instance<'_>, side: &'a Value, name: &str) -> &'a [Value] {
     side[name].as_array().filter(|_| it.is_ours()).map_or(&[], Vec::as_slice)
 }
 
-fn staying<'a>(it: &Instance<'a>) -> &'a [Value] {
+fn staying<'a>(it: &'a Instance<'_>) -> &'a [Value] {
     let is_planned = it.declared().get(ACCEPTED).is_some();
-    list(it, if is_planned { it.declared() } else { it.live }, ACCEPTED)
+    list(it, if is_planned { it.declared() } else { &it.live }, ACCEPTED)
 }
 
 /// The drift that the state had before the refresh.
-pub fn stored<'a>(it: &Instance<'a>) -> impl Iterator<Item = &'a Value> + use<'a> {
+pub fn stored<'a>(it: &'a Instance<'_>) -> impl Iterator<Item = &'a Value> {
     list(it, it.stored(), DRIFT).iter()
 }
 
 /// The changes that apply would undo.
-pub fn undone<'a>(it: &Instance<'a>) -> impl Iterator<Item = &'a Value> + use<'a> {
+pub fn undone<'a>(it: &'a Instance<'_>) -> impl Iterator<Item = &'a Value> {
     let (all, staying) =
-        (list(it, it.live, DRIFT).iter().chain(list(it, it.live, ACCEPTED)), staying(it));
+        (list(it, &it.live, DRIFT).iter().chain(list(it, &it.live, ACCEPTED)), staying(it));
     all.filter(move |entry| !staying.contains(entry))
 }
 

@@ -4,6 +4,7 @@ mod attributes;
 mod entries;
 mod silencing;
 
+use anyhow::Result;
 use attributes::Comparison;
 pub use entries::accepted;
 use serde_json::Value;
@@ -12,7 +13,7 @@ use super::coverage::Mode;
 use super::diff::Path;
 use super::finding::{Action, Category, Difference, Finding, Shown};
 use super::instance::Instance;
-use super::plan::{Change, Plan, ResourceChange};
+use super::plan::Plan;
 use super::secrets::Secrets;
 
 /// At most one finding of each category.
@@ -22,7 +23,7 @@ pub fn resource(instance: &Instance<'_>, mode: Mode) -> Vec<Finding> {
         _ if instance.was_deleted() => Comparison::of_deleted(instance),
         Some(Action::Update | Action::Replace) => Comparison::with_plan(instance),
         Some(Action::Delete) => Comparison::with_stored(instance),
-        _ if mode == Mode::RefreshOnly => Comparison::with_stored(instance),
+        _ if mode.plans_nothing() => Comparison::with_stored(instance),
         _ => Comparison::default(),
     };
     let finding = |category, action, message, changes| Finding {
@@ -30,19 +31,20 @@ pub fn resource(instance: &Instance<'_>, mode: Mode) -> Vec<Finding> {
         action,
         message,
         changes,
-        ..Finding::new(category, instance.identity.address.clone())
+        ..Finding::new(category, instance.identity.address.to_owned())
     };
     let mut findings = Vec::new();
 
-    // What is gone from the configuration as well is no loss.
-    let is_lost = instance.was_deleted() && (action.is_some() || mode == Mode::RefreshOnly);
+    // What is gone from the configuration as well is no loss, and nor is an old object that was to go.
+    let is_wanted = action.is_some() || mode.plans_nothing() && instance.identity.deposed.is_none();
+    let is_lost = instance.was_deleted() && is_wanted;
     if is_lost || !drift.is_empty() {
         let accept_with = silencing::lines(instance, &drift);
         let message = is_lost.then(|| "was deleted".into());
         findings.push(Finding { accept_with, ..finding(Category::Drift, action, message, drift) });
     }
 
-    let cause = instance.planned.or(instance.refresh).and_then(own_cause);
+    let cause = instance.own_cause.clone();
     let is_repair = !findings.is_empty() && action != Some(Action::Delete);
     if cause.is_some() || !unapplied.is_empty() || (action.is_some() && !is_repair) {
         let (implied, message) = cause.unzip();
@@ -61,25 +63,6 @@ pub fn changed_outside(instance: &Instance<'_>) -> bool {
     is_planned && (instance.was_deleted() || !Comparison::with_stored(instance).drift.is_empty())
 }
 
-/// Why apply acts on a resource, if not for a difference in its attributes.
-fn own_cause(planned: &ResourceChange) -> Option<(Action, String)> {
-    let (action, cause) = match planned.action_reason.as_deref() {
-        Some("replace_because_tainted") => (Action::Replace, "is tainted"),
-        Some("replace_by_request") => (Action::Replace, "was named in -replace"),
-        Some("replace_by_triggers") => (Action::Replace, "follows replace_triggered_by"),
-        _ if planned.identity.deposed.is_some() && planned.change.after.is_null() => {
-            (Action::Delete, "has an old object left from a replacement")
-        }
-        _ if planned.change.importing.is_some() => (Action::Import, "is not imported yet"),
-        _ => {
-            let from = planned.previous_address.as_ref();
-            let from = from.filter(|from| **from != planned.identity.address)?;
-            return Some((Action::Move, format!("has moved from {from}")));
-        }
-    };
-    Some((action, cause.to_owned()))
-}
-
 fn illness(instance: &Instance<'_>) -> Option<String> {
     let status = &instance.live["status"];
     if !instance.is_ours() || status["ready"] != false {
@@ -91,34 +74,42 @@ fn illness(instance: &Instance<'_>) -> Option<String> {
 }
 
 /// The outputs that apply would change, except for those that only follow from other findings.
-pub fn outputs(plan: &Plan, mode: Mode, has_findings: bool, secrets: &Secrets) -> Vec<Finding> {
-    let root = Path::default();
-    let finding = |(name, change): (&String, &Change)| {
-        let action = Action::of(&change.actions)?;
-        let is_unknown = root.is_flagged(&change.after_unknown);
+pub fn outputs(
+    plan: &Plan<'_>,
+    mode: Mode,
+    has_findings: bool,
+    secrets: &Secrets,
+) -> Result<Vec<Finding>> {
+    let (root, mut findings) = (Path::default(), Vec::new());
+    for (name, change) in &plan.output_changes {
+        let Some(action) = Action::of(&change.actions) else { continue };
+        let is_unknown = root.is_flagged(&change.after_unknown.parse()?);
         if has_findings && action == Action::Update && (is_unknown || mode == Mode::RefreshOnly) {
-            return None;
+            continue;
         }
-        let is_marked =
-            root.is_flagged(&change.before_sensitive) || root.is_flagged(&change.after_sensitive);
-        let show = |value: &Value| Shown::of(value, is_marked, secrets);
-        let difference = Difference {
-            attribute: Some("value".to_owned()),
-            live: Some(show(&change.before)),
-            declared: Some(if is_unknown { Shown::Unknown } else { show(&change.after) }),
-            ..Difference::default()
-        };
-        Some(Finding {
-            action: Some(action),
-            changes: Vec::from_iter((action == Action::Update).then_some(difference)),
-            ..Finding::new(Category::Unapplied, format!("output.{name}"))
-        })
-    };
-    plan.output_changes.iter().filter_map(finding).collect()
+        let mut finding = Finding::new(Category::Unapplied, format!("output.{name}"));
+        if action == Action::Update {
+            let marks = [change.before_sensitive.parse()?, change.after_sensitive.parse()?];
+            let is_marked = marks.iter().any(|marks| root.is_flagged(marks));
+            let show = |value: Value| Shown::of(&value, is_marked, secrets);
+            finding.changes.push(Difference {
+                attribute: Some("value".to_owned()),
+                live: Some(show(change.before.parse()?)),
+                declared: Some(if is_unknown {
+                    Shown::Unknown
+                } else {
+                    show(change.after.parse()?)
+                }),
+                ..Difference::default()
+            });
+        }
+        findings.push(Finding { action: Some(action), ..finding });
+    }
+    Ok(findings)
 }
 
 /// The `check` blocks and conditions that do not hold.
-pub fn checks(plan: &Plan, secrets: &Secrets) -> Vec<Finding> {
+pub fn checks(plan: &Plan<'_>, secrets: &Secrets) -> Vec<Finding> {
     let instances = plan.checks.iter().flat_map(|check| &check.instances);
     let failed = instances.filter(|check| matches!(check.status.as_str(), "fail" | "error"));
     failed

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::entries::{self, described};
 use crate::drift::finding::Difference;
 use crate::drift::instance::Instance;
 use crate::drift::secrets::MASK;
+use crate::printing::quoted;
 
 /// `ignore_drift` for what the provider lists, and `ignore_changes` for the other attributes. A deletion of the whole
 /// resource has neither, nor has an apply that did not finish.
@@ -24,7 +23,7 @@ pub fn lines(it: &Instance<'_>, drift: &[Difference]) -> Vec<String> {
 
 /// The resource's `ignore_drift` with each change added: by its field, or by its manager if the field is sensitive.
 fn ignore_drift(it: &Instance<'_>) -> Option<String> {
-    let side = if it.declared().is_null() { it.live } else { it.declared() };
+    let side = if it.declared().is_null() { &it.live } else { it.declared() };
     let current = side.get("ignore_drift")?;
     let given = |list: &str| -> BTreeSet<_> {
         current[list].as_array().into_iter().flatten().filter_map(|name| it.quote(name)).collect()
@@ -52,9 +51,4 @@ fn ignore_drift(it: &Instance<'_>) -> Option<String> {
         )
     });
     is_needed.then(|| format!("ignore_drift = {{ {} }}", lists.collect::<Vec<_>>().join(", ")))
-}
-
-/// An HCL string that stays text.
-fn quoted(text: &str) -> String {
-    Value::from(text).to_string().replace("${", "$${").replace("%{", "%%{")
 }

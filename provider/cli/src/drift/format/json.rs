@@ -19,12 +19,13 @@ pub fn write(out: &mut String, report: &Report) -> anyhow::Result<()> {
         "mode": report.mode,
         "planned_at": report.planned_at,
         "incomplete": report.gaps,
+        "unchecked": report.unchecked,
         "resources": report.resources,
         "counts": { "drift": drift, "unapplied": unapplied, "health": health },
         "findings": report.findings,
         "accepted": report.accepted,
         "accepted_changes": report.accepted_changes,
-        "fleet": report.fleet,
+        "fleet": Vec::from_iter(report.fleet.clusters()),
     });
     // JSON lets a string hold some controls as they are, and this may be printed to a terminal.
     for character in serde_json::to_string_pretty(&document)?.chars() {

@@ -1,8 +1,9 @@
-//! The report as JUnit XML: a suite for the plan's completeness, and one for each category.
+//! The report as JUnit XML: a suite for what was not looked at, and one for each category.
 
 use std::fmt::{self, Write};
 
 use super::wording::{self, Span};
+use crate::drift::coverage::Mode;
 use crate::drift::finding::{Category, Finding};
 use crate::drift::report::Report;
 use crate::printing::printable;
@@ -16,9 +17,18 @@ struct Case {
 pub fn write(out: &mut String, report: &Report, fail_on: &[Category]) -> fmt::Result {
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(out, r#"<testsuites name="gpufleet drift">"#)?;
-    let plan = Case { name: "The plan is complete".to_owned(), problem: report.gaps.clone() };
-    suite(out, "Plan", "error", &[plan])?;
-    for category in Category::ALL {
+    let is_state = report.mode == Mode::State;
+    if is_state {
+        let case =
+            |it: &Span| Case { name: it.text(), problem: vec![wording::UNCHECKED.1.to_owned()] };
+        let cases: Vec<_> = wording::unchecked(report).iter().map(case).collect();
+        suite(out, wording::UNCHECKED.0, "skipped", &cases)?;
+    } else {
+        let plan = Case { name: "The plan is complete".to_owned(), problem: report.gaps.clone() };
+        suite(out, "Plan", "error", &[plan])?;
+    }
+    for category in Category::ALL.into_iter().filter(|it| !(is_state && *it == Category::Unapplied))
+    {
         let mut cases: Vec<_> = report.in_category(category).map(case).collect();
         if cases.is_empty() && report.gaps.is_empty() {
             cases.push(Case { name: "Nothing found".to_owned(), problem: Vec::new() });

@@ -30,6 +30,7 @@ pub fn write(out: &mut String, report: &Report) -> fmt::Result {
         [code(address)].into_iter().chain(changes.map(|it| row(Category::Drift, it))).collect()
     });
     section(out, wording::ACCEPTED, accepted.collect())?;
+    section(out, wording::UNCHECKED, wording::unchecked(report).chunks(1).map(inline).collect())?;
 
     let lines = picture::lines(report);
     let picture: String = lines.iter().map(|it| format!("{}{}\n", it.text, it.note())).collect();

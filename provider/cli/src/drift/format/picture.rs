@@ -1,6 +1,6 @@
 //! The picture of the fleet, in lines for a font of fixed width.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use unicode_width::UnicodeWidthStr;
 
@@ -17,7 +17,7 @@ const MOST_ROWS: usize = 60;
 
 const LEGEND: &str = "█ guaranteed  ▒ up to the limit  · the rest of the hardware";
 const NO_HARDWARE: &str =
-    "Where the plan does not know the hardware, a bar is drawn against the largest figure.";
+    "Where the hardware is not known, a bar is drawn against the largest figure.";
 
 pub struct Line {
     pub text: String,
@@ -28,7 +28,7 @@ pub struct Line {
 /// Empty if the plan has no cluster, node group or quota.
 pub fn lines(report: &Report) -> Vec<Line> {
     let mut lines = Vec::new();
-    for cluster in &report.fleet {
+    for cluster in report.fleet.clusters() {
         for block in [title(cluster), node_groups(cluster, report), quotas(cluster, report)] {
             if !lines.is_empty() && !block.is_empty() {
                 lines.push(Line::plain(String::new()));
@@ -110,8 +110,8 @@ fn tree(quotas: &[Quota]) -> Vec<(String, String, &Quota)> {
     }
     // Those with a parent come last. They are left over if it is not in the plan, or is their own descendant.
     let mut roots: Vec<_> = quotas.iter().collect();
-    let has = |name: &str| quotas.iter().any(|quota| quota.name == name);
-    roots.sort_by_cached_key(|quota| quota.parent.as_deref().is_some_and(has));
+    let names: BTreeSet<_> = quotas.iter().map(|quota| &quota.name).collect();
+    roots.sort_by_cached_key(|quota| quota.parent.as_ref().is_some_and(|it| names.contains(it)));
 
     let mut pending: Vec<_> =
         roots.into_iter().rev().map(|root| (String::new(), String::new(), root)).collect();

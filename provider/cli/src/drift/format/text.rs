@@ -41,6 +41,11 @@ pub fn write(out: &mut String, report: &Report) -> fmt::Result {
             rows(out, Category::Drift, changes)?;
         }
     }
+    let unchecked = wording::unchecked(report);
+    if !unchecked.is_empty() {
+        heading(out, wording::UNCHECKED, Style::new())?;
+        unchecked.iter().try_for_each(|entry| writeln!(out, "  ? {}", entry.text()))?;
+    }
     fleet(out, &picture::lines(report))
 }
 

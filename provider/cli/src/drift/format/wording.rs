@@ -41,14 +41,16 @@ pub fn verdict(report: &Report) -> String {
         .filter(|(category, _)| report.count(*category) > 0)
         .map(|(category, word)| format!("{} {word}", report.count(category)))
         .collect();
-    match (report.gaps.is_empty(), counts.is_empty()) {
-        (true, true) if report.mode == Mode::RefreshOnly => {
-            "No drift, nothing unhealthy".to_owned()
-        }
+    let verdict = match (report.gaps.is_empty(), counts.is_empty()) {
+        (true, true) if report.mode.plans_nothing() => "No drift, nothing unhealthy".to_owned(),
         (true, true) => "No drift, nothing unapplied, nothing unhealthy".to_owned(),
         (true, false) => counts.join(", "),
         (false, true) => "Incomplete plan".to_owned(),
         (false, false) => format!("Incomplete plan, with {} so far", counts.join(", ")),
+    };
+    match report.unchecked.iter().map(|it| it.addresses.len()).sum() {
+        0 => verdict,
+        unchecked => format!("{verdict}; {} not checked", counted(unchecked, "resource")),
     }
 }
 
@@ -63,6 +65,7 @@ pub fn scope(report: &Report) -> String {
         Mode::Normal => " in a plan",
         Mode::RefreshOnly => " in a refresh-only plan",
         Mode::Destroy => " in a destroy plan",
+        Mode::State => " in a state",
     };
     scope.extend(report.planned_at.iter().map(|time| format!(" of {time}")));
     printable(&scope)
@@ -81,6 +84,17 @@ pub fn heading(category: Category) -> (&'static str, &'static str) {
 
 pub const ACCEPTED: (&str, &str) =
     ("Accepted", "Changed outside, but the configuration ignores it or agrees. No finding.");
+
+pub const UNCHECKED: (&str, &str) = ("Not checked", "A plan checks these.");
+
+/// What a state cannot tell.
+pub const BEYOND_STATE: &str = "The configuration: changes to it, check blocks, ignore_changes, and the provider block's ignore_drift";
+
+/// The entries under [`UNCHECKED`]. A plan has none.
+pub fn unchecked(report: &Report) -> Vec<Span> {
+    let resources = report.unchecked.iter().map(|it| Span::Message(it.to_string()));
+    resources.chain((report.mode == Mode::State).then_some(Span::Words(BEYOND_STATE))).collect()
+}
 
 /// Leads up to a line of [`Finding::accept_with`].
 pub const TO_ACCEPT: &str = "To keep it, add:";

@@ -4,11 +4,9 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::plan_full_of;
+use super::{plan_full_of, states, try_report};
 use crate::drift::finding::Category;
 use crate::drift::format::Format;
-use crate::drift::input;
-use crate::drift::report::Report;
 
 /// Words that steer the reader, so that random values get past its first checks.
 const WORDS: [&str; 19] = [
@@ -64,10 +62,25 @@ fn pointers(value: &Value, at: String) -> Vec<String> {
     below.chain([at.clone()]).collect()
 }
 
+fn any_edits() -> impl Strategy<Value = Vec<(Index, &'static str, Value)>> {
+    prop::collection::vec((any::<Index>(), select(&WORDS[..]), any_json()), 1..6)
+}
+
+fn edited(mut document: Value, edits: Vec<(Index, &str, Value)>) -> Value {
+    for (place, name, value) in edits {
+        let pointer = place.get(&pointers(&document, String::new())).clone();
+        match document.pointer_mut(&pointer) {
+            Some(Value::Object(entries)) => drop(entries.insert(name.to_owned(), value)),
+            Some(slot) => *slot = value,
+            None => {}
+        }
+    }
+    document
+}
+
 /// Whether the bytes were taken for a plan.
 fn reports(bytes: Vec<u8>) -> bool {
-    let Ok(plan) = input::parse(bytes) else { return false };
-    let report = Report::of(&plan, false);
+    let Ok(report) = try_report(bytes) else { return false };
     Format::value_variants()
         .iter()
         .all(|it| !it.render(&report, &Category::ALL).unwrap().is_empty())
@@ -77,19 +90,15 @@ proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn no_value_anywhere_in_a_plan_panics(
-        edits in prop::collection::vec((any::<Index>(), select(&WORDS[..]), any_json()), 1..6),
-    ) {
-        let mut plan = plan_full_of("é");
-        for (place, name, value) in edits {
-            let pointer = place.get(&pointers(&plan, String::new())).clone();
-            match plan.pointer_mut(&pointer) {
-                Some(Value::Object(entries)) => drop(entries.insert(name.to_owned(), value)),
-                Some(slot) => *slot = value,
-                None => {}
-            }
-        }
-        reports(plan.to_string().into_bytes());
+    fn no_value_anywhere_in_a_plan_panics(edits in any_edits()) {
+        reports(edited(plan_full_of("é"), edits).to_string().into_bytes());
+    }
+
+    #[test]
+    fn no_value_anywhere_in_a_state_panics_and_no_cut_passes_for_one(edits in any_edits(), cut: Index) {
+        let _ = states::read(&edited(states::sample(), edits).to_string());
+        let whole = states::sample().to_string();
+        prop_assert!(states::read(&whole[..cut.index(whole.len())]).is_err());
     }
 
     #[test]
@@ -111,14 +120,14 @@ proptest! {
 
 #[test]
 fn nesting_without_end_is_refused() {
-    let start = r#"{"format_version":"1.2","planned_values":{},"variables":{"v":{"value":"#;
+    let start = r#"{"format_version":"1.2","planned_values":{},"output_changes":{"o":{"after":"#;
     let nested = |levels: usize| {
-        let (opening, closing) = ("[".repeat(levels - 3), "]".repeat(levels - 3));
+        let (opening, closing) = ("[".repeat(levels), "]".repeat(levels));
         format!("{start}{opening}{closing}}}}}}}").into_bytes()
     };
     assert!(reports(nested(127)));
     for levels in [128, 100_000] {
-        let error = input::parse(nested(levels)).err().unwrap();
+        let error = try_report(nested(levels)).err().unwrap();
         assert!(error.to_string().contains("limit of 127 levels"), "{error}");
     }
 }

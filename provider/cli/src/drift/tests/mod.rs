@@ -3,12 +3,13 @@
 mod classification;
 mod formats;
 mod fuzz;
+mod states;
 
 use serde_json::{Value, json};
 
 use super::finding::Category;
 use super::format::Format;
-use super::input;
+use super::input::{self, Input};
 use super::report::Report;
 
 const OURS: &str = "registry.opentofu.org/gpufleet/gpufleet";
@@ -35,8 +36,12 @@ fn plan(drift: &[Value], changes: &[Value]) -> Value {
     })
 }
 
+fn try_report(bytes: Vec<u8>) -> anyhow::Result<Report> {
+    Report::of_plan(&Input::of("it".to_owned(), bytes, &input::PLAN)?.plan()?, false)
+}
+
 fn report(plan: &Value) -> Report {
-    Report::of(&input::parse(plan.to_string().into_bytes()).unwrap(), false)
+    try_report(plan.to_string().into_bytes()).unwrap()
 }
 
 fn render(plan: &Value, format: Format) -> String {

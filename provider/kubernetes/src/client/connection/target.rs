@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gpufleet_plugin::{Problem, Result, Secret};
+use gpufleet_plugin::{Problem, Result, Secret, WrongServer};
 use kube::Config;
 use kube::config::{AuthInfo, Cluster, ExecConfig, KubeConfigOptions};
 
@@ -121,7 +121,8 @@ fn source_in_environment(access: &Access, env: Environment<'_>) -> Result<(Sourc
             "Set `kubernetes = { config_path = \"~/.kube/config\" }` in the provider block, or give `host` and \
              its credentials there, or export KUBE_CONFIG_PATH. There is no default, so that a run cannot reach \
              the wrong cluster by accident.",
-        )),
+        )
+        .because_of(WrongServer::NotGiven { variable: "KUBE_CONFIG_PATH" })),
     }
 }
 
