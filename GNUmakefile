@@ -12,6 +12,11 @@ TEST_THREADS ?= 4
 
 SEEDS ?= 1-300
 
+# The release that the benchmark compares with. It is built once, unless PREVIOUS names an executable.
+PREVIOUS_COMMIT := d5d1d723ca3a5f4f13d910a6ef29115852cb947c
+PREVIOUS_SOURCE := target/released/0.1.0
+PREVIOUS ?= $(PREVIOUS_SOURCE)/target/release/terraform-provider-gpufleet
+
 export PROTOC ?= $(TOOLS)/protoc/bin/protoc
 
 .DEFAULT_GOAL := help
@@ -80,6 +85,13 @@ fuzz: toolchain ## Give the parsers random and damaged input; set PROPTEST_CASES
 	@echo "PROPTEST_CASES=$$PROPTEST_CASES PROPTEST_RNG_SEED=$$PROPTEST_RNG_SEED" && \
 	  cargo test --workspace --locked --no-fail-fast --lib --bins fuzz::
 
-bench: build tools-cluster tools-tofu tools-peer ## Measure a release build beside hashicorp/kubernetes; options go in ARGS
+bench: build $(PREVIOUS) tools-cluster tools-tofu tools-peer ## Measure a release build beside hashicorp/kubernetes and 0.1.0; options go in ARGS
 	cargo build --release --locked --package terraform-provider-gpufleet
-	@GPUFLEET_PROVIDER=target/release/terraform-provider-gpufleet $(RUN_TOOL) bench $(ARGS)
+	@GPUFLEET_PROVIDER=target/release/terraform-provider-gpufleet $(RUN_TOOL) bench --previous "$(PREVIOUS)" $(ARGS)
+
+$(PREVIOUS_SOURCE)/target/release/terraform-provider-gpufleet: | toolchain
+	@git cat-file -e $(PREVIOUS_COMMIT) || \
+	  { echo "This clone lacks the commit of 0.1.0. Fetch the whole history, or pass PREVIOUS=PATH to a release build of it."; exit 1; }
+	mkdir -p $(PREVIOUS_SOURCE)
+	git archive $(PREVIOUS_COMMIT) | tar -x -C $(PREVIOUS_SOURCE)
+	cd $(PREVIOUS_SOURCE) && cargo build --release --locked --target-dir target --package terraform-provider-gpufleet

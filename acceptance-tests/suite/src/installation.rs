@@ -12,6 +12,9 @@ use crate::{Stack, files, repository_root};
 const EXECUTABLE: &str = "terraform-provider-gpufleet";
 const SOURCE: &str = "gpufleet/gpufleet";
 
+/// The folder under a stack's home in which the CLI finds the provider.
+const OVERRIDES: &str = "provider";
+
 /// The provider under test: `GPUFLEET_PROVIDER` if set, or else built from the sources as they are now.
 pub fn provider_executable() -> &'static Path {
     static BUILT: LazyLock<Result<PathBuf, String>> =
@@ -79,7 +82,7 @@ pub fn other_provider(group: &str, source: &str, version: &str) -> PathBuf {
 /// Writes a CLI configuration into `home` under which no registry is ever consulted, and returns its path.
 pub fn configure_cli(home: &Path) -> PathBuf {
     let (overrides, mirror, file) =
-        (home.join("provider"), home.join("mirror"), home.join("cli.tfrc"));
+        (home.join(OVERRIDES), home.join("mirror"), home.join("cli.tfrc"));
     files::link(provider_executable(), &overrides.join(EXECUTABLE));
     std::fs::create_dir_all(&mirror).unwrap();
     let (overrides, mirror) = (json!(overrides), json!(mirror));
@@ -107,6 +110,13 @@ pub(crate) fn required_providers() -> String {
 }
 
 impl Stack {
+    /// Makes the CLI run this executable in place of the provider under test.
+    pub fn use_provider(&self, executable: &Path) {
+        let link = self.home().join(OVERRIDES).join(EXECUTABLE);
+        std::fs::remove_file(&link).unwrap();
+        files::link(executable, &link);
+    }
+
     /// Runs `init` on the configuration as last written, with other providers given as source
     /// (`hashicorp/helm`), version and executable. A stack with only this provider needs no `init`.
     #[track_caller]

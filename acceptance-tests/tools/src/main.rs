@@ -28,7 +28,7 @@ enum Tool {
         #[arg(long)]
         replace: bool,
     },
-    /// Measure the provider beside hashicorp/kubernetes, and print the figures as Markdown.
+    /// Measure the provider beside hashicorp/kubernetes, kubectl and 0.1.0, and print the figures as Markdown.
     Bench(bench::Options),
 }
 
