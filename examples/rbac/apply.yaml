@@ -50,7 +50,8 @@ rules:
     resources: ["*"]
     verbs: [list]
 
-  # gpufleet_node_group. Secrets only for `default_secret_env`, and the policies only for `exclusive`.
+  # gpufleet_node_group. Secrets only for `default_secret_env`, and the policies only for `exclusive` and for a
+  # project's `require_quota`.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, patch]
@@ -77,6 +78,11 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [clusterqueues, cohorts, localqueues, resourceflavors]
     verbs: *write
+  # Whether Volcano honours `default`.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [volcano-admission-service-podgroups-mutate]
+    verbs: [get]
   # Why Kueue holds a pod back, and whether KAI shares cards.
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]

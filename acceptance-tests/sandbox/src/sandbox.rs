@@ -96,6 +96,11 @@ impl Sandbox {
         }
     }
 
+    /// Has Volcano read a namespace's default queue, which as shipped it does not.
+    pub fn enable_volcano_namespace_queues(&self) {
+        real::volcano::enable_namespace_queues(self);
+    }
+
     /// Installs the CRD `PLURAL.GROUP` from YAML or JSON, and waits until it is served.
     pub fn install_crd(&self, name: &str, text: &str) {
         crds::install(self, name, text).unwrap_or_else(|error| panic!("{error:#}"));

@@ -20,6 +20,7 @@ pub(super) fn all() -> Vec<Webhook> {
         ("mclusterqueue.kb.io", CLUSTER_QUEUES, CREATE, Action::Mutate(add_finalizer)),
         ("mresourceflavor.kb.io", RESOURCE_FLAVORS, CREATE, Action::Mutate(add_finalizer)),
         ("mdeployment.kb.io", DEPLOYMENTS, WRITE, Action::Mutate(pass_queue_to_pods)),
+        ("mjob.kb.io", "/apis/batch/v1/jobs", CREATE, Action::Mutate(admit_job)),
         (
             "vclusterqueue.kb.io",
             CLUSTER_QUEUES,
@@ -59,6 +60,17 @@ fn pass_queue_to_pods(&Review { api, new, .. }: &Review) -> Value {
         pod["annotations"]["kueue.x-k8s.io/pod-suspending-parent"] = "deployment".into();
     }
     deployment
+}
+
+/// The pods of a Job that Kueue has admitted have these labels, and not the one that names its queue.
+fn admit_job(&Review { new, .. }: &Review) -> Value {
+    let mut job = new.clone();
+    if let Some(queue) = new.label(QUEUE_LABEL) {
+        let labels = &mut job["spec"]["template"]["metadata"]["labels"];
+        labels["kueue.x-k8s.io/podset"] = "main".into();
+        labels["kueue.x-k8s.io/local-queue-name"] = queue.into();
+    }
+    job
 }
 
 pub(super) fn check_queue_label(&Review { new, old, .. }: &Review) -> Verdict {

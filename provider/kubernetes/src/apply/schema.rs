@@ -58,7 +58,12 @@ pub fn is_atomic(map: &str) -> bool {
 pub fn has_meaning_when_empty(map: &str) -> bool {
     matches!(
         map,
-        "downwardAPI" | "emptyDir" | "labelSelector" | "namespaceSelector" | "objectSelector"
+        "downwardAPI"
+            | "emptyDir"
+            | "labelSelector"
+            | "namespaceSelector"
+            | "objectSelector"
+            | "selector"
     )
 }
 

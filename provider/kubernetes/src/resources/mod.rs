@@ -1,5 +1,6 @@
 //! The five resources that live in a cluster, with their data sources.
 
+mod admission;
 pub mod adoption;
 pub mod cluster;
 #[cfg(test)]

@@ -19,6 +19,8 @@ struct Memory {
     members: BTreeMap<String, PlannedMembers>,
     /// Each is here under its own project, and under none.
     quotas: BTreeMap<QuotaName, Value<Quota>>,
+    /// The default quotas of each project, by their names.
+    defaults: BTreeMap<String, BTreeMap<String, Quota>>,
     loads: BTreeMap<QuotaName, Load>,
     growth: BTreeMap<QuotaName, Growth>,
     company: Company,
@@ -122,7 +124,21 @@ impl<'a> Planned<'a> {
         })
     }
 
+    /// The quotas that are to be a project's default, with their names. More than one is an error.
+    pub fn defaults_of(self, project: &str) -> Vec<(String, Quota)> {
+        self.with(|memory| memory.defaults.get(project).cloned()).into_iter().flatten().collect()
+    }
+
     pub fn set_quota(self, project: Option<&str>, name: &str, quota: Option<Quota>) {
+        if let Some((project, quota)) = project.zip(quota.clone().filter(|quota| quota.default)) {
+            self.with(|memory| {
+                memory
+                    .defaults
+                    .entry(project.to_owned())
+                    .or_default()
+                    .insert(name.to_owned(), quota)
+            });
+        }
         // Where a quota lists its LocalQueues, a project knows it by their names alone.
         let local_queues =
             quota.as_ref().map(|quota| quota.local_queues.clone()).unwrap_or_default();

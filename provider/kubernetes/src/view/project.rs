@@ -7,6 +7,14 @@ use crate::client::{Json, Kind};
 
 pub const POD_SECURITY_LABEL: &str = "pod-security.kubernetes.io/enforce";
 
+/// Marks the namespace of a project that has `require_quota`. The value is the scheduler that it was written for.
+pub const REQUIRE_QUOTA_ANNOTATION: &str = "gpufleet/require-quota";
+
+/// The name of the admission policy for a project's `require_quota`, and the start of any other's.
+pub fn policy_name(project: &str) -> String {
+    format!("gpufleet-project-{project}")
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Choice)]
 pub enum PodSecurity {
     Privileged,
@@ -24,6 +32,8 @@ pub struct PlannedProject {
     /// Whether its admins, editors or viewers change, or may.
     pub members_change: bool,
     pub pod_security: Value<PodSecurity>,
+    /// `None` while that is not known.
+    pub require_quota: Option<bool>,
 }
 
 impl PodSecurity {
@@ -33,6 +43,16 @@ impl PodSecurity {
 }
 
 impl View<'_> {
+    /// Whether a project surely refuses GPU pods outside its quotas.
+    pub async fn requires_quota(self, project: &str) -> bool {
+        if let Some(planned) = self.planned.project(project) {
+            return planned.require_quota == Some(true);
+        }
+        let namespace = self.object(&Kind::NAMESPACE.named(project)).await.flatten();
+        namespace
+            .is_some_and(|it| it["metadata"]["annotations"][REQUIRE_QUOTA_ANNOTATION].is_string())
+    }
+
     /// The level that a project enforces, if it has one and that can be told.
     pub async fn pod_security(self, project: &str) -> Option<PodSecurity> {
         match self.planned.project(project) {

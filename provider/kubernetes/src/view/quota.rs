@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use gpufleet_plugin::Value;
 use gpufleet_rules::fit::NamedQuota;
-use gpufleet_rules::quota::{self as rules, Backend, Quota};
+use gpufleet_rules::quota::{
+    self as rules, Backend, DECLARED_ANNOTATION, DEFAULT_LOCAL_QUEUE, Quota,
+    VOLCANO_QUEUE_ANNOTATION,
+};
 use gpufleet_rules::scheduler::{Scheduler, Scope};
 use serde_json::Value as Object;
 
@@ -13,10 +16,6 @@ use super::backend::{self, queue_key, resource_quota_kind};
 use super::{View, scheduler};
 use crate::apply::{self, MANAGER};
 use crate::client::{Api, ApiError, Json, Key, Kind, Selection};
-
-/// The attributes as they were declared, for import: the objects cannot show them all, nor tell a default
-/// from a value.
-pub const DECLARED_ANNOTATION: &str = "gpufleet/declared";
 
 /// Deeper than any real hierarchy. It ends a cycle.
 const MOST_ANCESTORS: usize = 16;
@@ -53,6 +52,12 @@ impl View<'_> {
         }
         let Some(api) = self.api else { return Value::Unknown };
         let Ok(backend) = backend::of_cluster(api).await else { return Value::Unknown };
+        if matches!(backend, Backend::Kueue(_))
+            && name == DEFAULT_LOCAL_QUEUE
+            && let Some((_, quota)) = self.planned.defaults_of(project).pop()
+        {
+            return Value::Value(quota);
+        }
         match self.quota_key(name, project, backend).await {
             Value::Value(key) if key.namespace.is_some() => self.live_quota(&key, backend).await,
             Value::Value(key) => self.queue(&key.name, rules::Kind::Queue, backend).await,
@@ -66,6 +71,30 @@ impl View<'_> {
                 _ => Value::Null,
             },
             Value::Unknown => Value::Unknown,
+        }
+    }
+
+    /// The name, as a function would give it, of the quota that takes a project's work which names none. A
+    /// scheduler's own default for all projects is none.
+    pub async fn default_quota(self, project: &str, scheduler: Scheduler) -> Option<String> {
+        let planned = self.planned.defaults_of(project).pop();
+        match (scheduler, planned) {
+            (Scheduler::Volcano | Scheduler::Kueue, Some((name, quota))) => {
+                Some(quota.local_queues.first().map_or(name, |local| local.name.clone()))
+            }
+            (Scheduler::Volcano, None) => {
+                let namespace = self.object(&Kind::NAMESPACE.named(project)).await??;
+                namespace["metadata"]["annotations"][VOLCANO_QUEUE_ANNOTATION].string()
+            }
+            (Scheduler::Kueue, None) => {
+                let is_planned = self.planned.quota(Some(project), DEFAULT_LOCAL_QUEUE).is_some();
+                let is_live = async {
+                    let backend = backend::of_scheduler(scheduler, self.api?).await.ok()?;
+                    self.quota_key(DEFAULT_LOCAL_QUEUE, project, backend).await.as_option()
+                };
+                (is_planned || is_live.await.is_some()).then(|| DEFAULT_LOCAL_QUEUE.to_owned())
+            }
+            (Scheduler::Kai | Scheduler::Runai | Scheduler::Native, _) => None,
         }
     }
 

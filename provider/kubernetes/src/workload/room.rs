@@ -63,7 +63,8 @@ pub async fn obstacle(template: Template<'_>, running: &Object, view: View<'_>) 
 /// The function as the server would admit it, with its claims.
 async fn tried(template: Template<'_>, view: View<'_>) -> Option<(Workload, Verdict)> {
     let mut workload = template.workload(Source::default()).ok()?;
-    let verdict = trial::send(template.name, template.project, template.pod, view.api?).await;
+    let pod = Box::pin(template.queued(template.pod, view)).await;
+    let verdict = trial::send(template.name, template.project, &pod, view.api?).await;
     template.measure(&mut workload, &verdict, Source::default());
     view.measure_cards(&mut workload, template.platform).await;
     workload.claims = Box::pin(view.claims(&workload, &[])).await;

@@ -8,12 +8,14 @@ use std::time::Duration;
 
 use gpufleet_rules::fit::{Gang, Source, Workload};
 use gpufleet_rules::gpu::Platform;
+use gpufleet_rules::scheduler::{QueueKey, QueueNaming};
 use gpufleet_rules::{Attribute, Problem};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use crate::apply;
+use crate::apply::{self, FieldPath};
 use crate::client::{Api, ApiError, Kind};
+use crate::view::View;
 
 /// A request waits minutes for a webhook that is away, which no check is worth.
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -76,6 +78,19 @@ impl Template<'_> {
             gang: self.gang.map(|(size, same)| Gang { size, same: same.map(str::to_owned) }),
             ..Workload::of_pod(&pruned(self.pod), source, self.platform)?
         })
+    }
+
+    /// `pod` with the label of its queue, where the scheduler copies that from the workload to its pods.
+    pub async fn queued(self, pod: &Value, view: View<'_>) -> Value {
+        let (mut pod, scheduler) = (pod.clone(), self.platform.scheduler);
+        if let QueueNaming::Key(key, QueueKey::Label) = scheduler.profile().queue_naming {
+            let queue = match self.quota {
+                Some(quota) => Some(quota.to_owned()),
+                None => view.default_quota(self.project, scheduler).await,
+            };
+            FieldPath::new(&["metadata", "labels", key]).set(&mut pod, json!(queue));
+        }
+        pod
     }
 
     /// Makes `workload` as large as its trial pod turned out.

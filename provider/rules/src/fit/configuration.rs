@@ -41,6 +41,11 @@ impl KueueConfiguration {
     pub fn parse(yaml: &str) -> Option<Self> {
         parse(yaml, "kind").map(Self)
     }
+
+    /// Whether a pod that names a queue starts without it.
+    pub fn ignores_pods(&self) -> bool {
+        !json::list::<&str>(&self.0, "/integrations/frameworks").contains(&"pod")
+    }
 }
 
 pub(super) fn parse(yaml: &str, required: &str) -> Option<Value> {

@@ -8,7 +8,7 @@ use crate::{
     gpu::{self, Platform, Sharing},
     inventory::Node,
     json,
-    quota::{Kind, Quota, VOLCANO_NODE_GROUP_LABEL},
+    quota::{Kind, Preemption, Quota, VOLCANO_NODE_GROUP_LABEL},
 };
 
 const FILE: &str = "volcano-scheduler.conf";
@@ -38,9 +38,11 @@ impl VolcanoConfiguration {
 
     /// Whether it evicts others' pods for a queue that is within its guarantee.
     pub(crate) fn reclaims_guarantees(&self) -> bool {
-        let has_action =
-            json::text(&self.0, "/actions").split(',').any(|it| it.trim() == "reclaim");
-        has_action && self.plugin("capacity").is_some()
+        self.has_action("reclaim") && self.plugin("capacity").is_some()
+    }
+
+    fn has_action(&self, name: &str) -> bool {
+        json::text(&self.0, "/actions").split(',').any(|it| it.trim() == name)
     }
 
     fn keeps_ungrouped_queues_off_all_nodes(&self) -> bool {
@@ -87,6 +89,12 @@ impl NamedQuota<'_> {
                 hierarchy,
                 "the plugin capacity with enableHierarchy: true",
             ),
+            (
+                "preemption",
+                quota.preemption == Some(Preemption::LowerPriority),
+                conf.has_action("preempt") && conf.plugin("priority").is_some(),
+                "the action preempt and the plugin priority",
+            ),
             ("weight", quota.weight.is_some(), proportion.is_some(), "the plugin proportion"),
             (
                 "node_group",
@@ -97,7 +105,20 @@ impl NamedQuota<'_> {
         ];
         let unmet = needs.into_iter().filter(|(_, set, honoured, _)| *set && !honoured);
         let ignored = unmet.map(|(name, .., need)| self.ignored("Volcano", name, need, FILE));
-        ignored.chain(self.without_nodes(conf)).chain(self.counting_pods()).collect()
+        let others = [self.without_nodes(conf), self.counting_pods(), self.preempted_anyway(conf)];
+        ignored.chain(others.into_iter().flatten()).collect()
+    }
+
+    fn preempted_anyway(self, conf: &VolcanoConfiguration) -> Option<Finding> {
+        let problem = Attribute::new("preemption").problem(
+            format!("Volcano will preempt in quota {:?}", self.name),
+            format!(
+                "Its action preempt applies to every queue. Take that out of {FILE}, or remove preemption and give \
+                 pods the annotation volcano.sh/preemptable: \"false\"."
+            ),
+        );
+        (self.quota.preemption == Some(Preemption::Never) && conf.has_action("preempt"))
+            .then(|| problem.certain())
     }
 
     fn counting_pods(self) -> Option<Finding> {

@@ -1,7 +1,7 @@
 use serde_json::{Map, Number, Value, json};
 
 use super::{
-    Object, ObjectKind, Pool, Quota, amount,
+    Object, ObjectKind, Pool, Preemption, Quota, amount,
     read::{declared, stated},
     validate::Refusals,
 };
@@ -10,6 +10,10 @@ use crate::{Quantity, gpu::NVIDIA, json};
 pub(super) const QUEUE: ObjectKind = ObjectKind::new("scheduling.run.ai/v2", "Queue", "queues");
 const DEFAULT_PRIORITY: i32 = 100;
 const UNLIMITED: i32 = -1;
+
+/// KAI has no switch for preemption within a queue, but spares work that has run for less than the queue's
+/// `preemptMinRuntime`. This is a century, as Go spells it.
+const FOR_EVER: &str = "876000h0m0s";
 
 /// KAI's field, the resource, and KAI's unit: devices, millicores and megabytes.
 const RESOURCES: [(&str, &str, Quantity); 3] = [
@@ -43,6 +47,12 @@ pub(super) fn check(quota: &Quota, refuse: &mut Refusals) {
         "reclaimable",
         "KAI can always take back what a queue uses beyond its guarantee. Raise guaranteed instead.",
     );
+    refuse.when(
+        quota.default,
+        "default",
+        "KAI has one default queue for all namespaces. Remove default, and have work name this quota: \
+         require_quota on the project refuses GPU pods that do not. Kueue and Volcano have a default for each project.",
+    );
 }
 
 /// Writes all nine numbers, because one that is left out is 0 and blocks every pod.
@@ -58,8 +68,12 @@ pub(super) fn queue(name: &str, quota: &Quota) -> Object {
         (field.to_owned(), json!({ "quota": guarantee, "limit": limit, "overQuotaWeight": weight }))
     });
     let resources = Map::from_iter(resources);
-    let spec =
-        json!({ "parentQueue": quota.parent, "priority": quota.priority, "resources": resources });
+    let spec = json!({
+        "parentQueue": quota.parent,
+        "priority": quota.priority,
+        "preemptMinRuntime": (quota.preemption == Some(Preemption::Never)).then_some(FOR_EVER),
+        "resources": resources,
+    });
     Object::new(QUEUE, name, spec)
 }
 
@@ -91,8 +105,16 @@ pub(super) fn read(queue: &Value, prior: &Quota) -> Quota {
         parent,
         weight: stated(&prior.weight, weight, Quantity::ONE),
         priority: stated(&prior.priority, json::get(queue, "/spec/priority"), DEFAULT_PRIORITY),
+        preemption: prior
+            .preemption
+            .map(|_| preemption(queue).unwrap_or(Preemption::LowerPriority)),
         ..prior.clone()
     }
+}
+
+/// The queue's policy, unless that is KAI's default.
+pub(super) fn preemption(queue: &Value) -> Option<Preemption> {
+    (queue["spec"]["preemptMinRuntime"] == FOR_EVER).then_some(Preemption::Never)
 }
 
 /// Equal but for the last bit, which a trip through JSON can change.

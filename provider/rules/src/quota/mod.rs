@@ -10,19 +10,23 @@ mod model;
 mod native;
 mod object;
 mod read;
+mod requirement;
 mod status;
 #[cfg(test)]
 pub(crate) mod tests;
 mod validate;
 mod volcano;
 
-pub use kueue::{ANY_FLAVOR, KueueVersion, LocalQueue, covers_to_keep};
-pub use model::{Kind, Pool, Quota, resource_of, short_key};
+pub use kueue::{ANY_FLAVOR, DEFAULT_LOCAL_QUEUE, KueueVersion, LocalQueue, covers_to_keep};
+pub use model::{DECLARED_ANNOTATION, Kind, Pool, Preemption, Quota, resource_of, short_key};
 pub(crate) use model::{Share, amount};
 pub use object::{Object, ObjectKind};
+pub use requirement::{Policy, Requirement};
 use serde::{Deserialize, Serialize};
 pub use status::Status;
-pub use volcano::NODE_GROUP_LABEL as VOLCANO_NODE_GROUP_LABEL;
+pub use volcano::{
+    NODE_GROUP_LABEL as VOLCANO_NODE_GROUP_LABEL, QUEUE_ANNOTATION as VOLCANO_QUEUE_ANNOTATION,
+};
 
 use crate::{Attribute, Problem, Scheduler};
 

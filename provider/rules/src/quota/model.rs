@@ -5,6 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::LocalQueue;
 use crate::{Amounts, Attribute, Quantity, gpu::NVIDIA, names::named_choice};
 
+/// The annotation of a quota's main object that has its attributes as they were declared, for import: the objects
+/// cannot show them all, nor tell a default from a value.
+pub const DECLARED_ANNOTATION: &str = "gpufleet/declared";
+
 /// A quota as it is configured. An empty map is an unset one, and keys are as the user wrote them.
 ///
 /// Clusters hold it as JSON: add only fields with defaults.
@@ -38,6 +42,11 @@ pub struct Quota {
     pub reclaimable: Option<bool>,
     /// Whether to write a ResourceQuota as well, for pods that bypass the queue.
     pub cap_namespace: bool,
+    /// Whether it takes the work of its project that names no queue.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub default: bool,
+    /// Whether its work may evict its own work of a lower priority.
+    pub preemption: Option<Preemption>,
 }
 
 /// The amounts of a quota in one place.
@@ -83,6 +92,31 @@ impl Kind {
 }
 
 named_choice!(Kind, "a kind of quota");
+
+/// What a quota's waiting work may do to its running work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Preemption {
+    /// Nothing: it waits.
+    Never,
+    /// It evicts what has a lower priority.
+    LowerPriority,
+}
+
+impl Preemption {
+    /// Every policy.
+    pub const ALL: [Self; 2] = [Self::Never, Self::LowerPriority];
+
+    /// The name in a configuration.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Never => "never",
+            Self::LowerPriority => "lower_priority",
+        }
+    }
+}
+
+named_choice!(Preemption, "a preemption policy");
 
 /// The resource that a key of a quota's map stands for.
 pub fn resource_of(key: &str) -> &str {

@@ -21,6 +21,7 @@ pub(super) fn check(quota: &Quota, refuse: &mut Refusals) {
         ("weight", quota.weight.is_some(), "Volcano, KAI or Kueue"),
         ("priority", quota.priority.is_some(), "Volcano or KAI"),
         ("reclaimable", quota.reclaimable.is_some(), "Volcano"),
+        ("preemption", quota.preemption.is_some(), "Volcano, KAI or Kueue"),
     ] {
         let detail = format!(
             "A ResourceQuota is only a ceiling on one namespace. Remove {name} and use limit alone, \

@@ -7,8 +7,9 @@ impl Quota {
     /// Reads a quota back from its main object. Defaults, ours and the server's, read as unset unless
     /// `prior` states them. The result equals `prior` unless the meaning has changed.
     ///
-    /// What the object cannot show comes from `prior`: `cap_namespace`, `kind` and `project` under
-    /// Volcano and KAI, and whether a Kueue flavor is a node group's.
+    /// What the object cannot show comes from `prior`: `cap_namespace`, `default`, `kind` and `project` under
+    /// Volcano and KAI, and whether a Kueue flavor is a node group's. `preemption` is read only if `prior` states it,
+    /// since 0.1.0 imported queues that have one.
     pub fn read(backend: Backend, main: &Value, prior: &Self) -> Self {
         match backend {
             Backend::Volcano => volcano::read(main, prior),
@@ -23,7 +24,11 @@ impl Quota {
     pub fn import(backend: Backend, main: &Value, declared: &Self) -> Self {
         match backend {
             Backend::Kueue(_) => kueue::import(main, declared),
-            _ => Self::read(backend, main, declared),
+            Backend::Kai => {
+                let preemption = kai::preemption(main).or(declared.preemption);
+                kai::read(main, &Self { preemption, ..declared.clone() })
+            }
+            Backend::Volcano | Backend::Native => Self::read(backend, main, declared),
         }
     }
 }

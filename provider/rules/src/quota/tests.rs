@@ -26,6 +26,8 @@ pub fn quota(text: &str) -> Quota {
             ("weight", _) => quota.weight = Some(q(value)),
             ("priority", _) => quota.priority = value.parse().ok(),
             ("reclaimable", _) => quota.reclaimable = value.parse().ok(),
+            ("default", _) => quota.default = true,
+            ("preemption", _) => quota.preemption = value.parse().ok(),
             ("cap_namespace", _) => quota.cap_namespace = true,
             _ => panic!("no attribute {name}"),
         }
@@ -110,6 +112,10 @@ fn refusals_are_at_their_attribute() {
         ("limit.gpu=8 limit.nvidia.com/gpu=8", Volcano, "limit.gpu"),
         ("limit.gpus=8", Volcano, "limit.gpus"),
         ("limit.gpu=8 cap_namespace=true", Volcano, "cap_namespace"),
+        ("default=true", Volcano, "default"),
+        ("project=p default=true", Kai, "default"),
+        ("kind=parent preemption=never", Kai, "preemption"),
+        ("project=p preemption=never", Native, "preemption"),
         ("parent=a", Volcano, "parent"),
         ("limit.gpu=0.5", Volcano, "limit.gpu"),
         ("limit.cpu=0", Volcano, "limit.cpu"),
@@ -304,4 +310,18 @@ fn meaning(quota: &Quota, backend: Backend) -> Value {
     }
     spec.as_object_mut().unwrap().retain(|name, value| defaults(backend)[name] != *value);
     spec
+}
+
+#[test]
+fn preemption_is_imported_and_a_refresh_reads_it_only_where_it_is_declared() {
+    for (backend, policy, other) in
+        [(KUEUE, "lower_priority", "never"), (Kai, "never", "lower_priority")]
+    {
+        let [declared, other] = [policy, other].map(|it| quota(&format!("preemption={it}")));
+        let (main, unstated) = (stored(&declared, backend), Quota::default());
+        assert_eq!(Quota::import(backend, &main, &unstated), declared);
+        assert_eq!(Quota::read(backend, &main, &other), declared);
+        assert_eq!(Quota::read(backend, &main, &unstated), unstated);
+        assert_eq!(Quota::import(backend, &stored(&other, backend), &unstated), unstated);
+    }
 }

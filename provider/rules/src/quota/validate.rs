@@ -44,6 +44,16 @@ impl Quota {
             "project",
             "A parent takes no work, so no project can use it. Set project on its children.",
         );
+        refuse.when(
+            self.default && self.project.is_none(),
+            "default",
+            "A quota is the default of one project. Set project, or remove default.",
+        );
+        refuse.when(
+            self.kind == Kind::Parent && self.preemption.is_some(),
+            "preemption",
+            "A parent takes no work. Set preemption on its children.",
+        );
         if self.cap_namespace {
             refuse.when(
                 self.project.is_none(),

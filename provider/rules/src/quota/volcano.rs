@@ -11,6 +11,9 @@ use crate::{Amounts, Quantity, json};
 /// The node label by which Volcano knows a node group. Its members need it, with the group's name.
 pub const NODE_GROUP_LABEL: &str = "volcano.sh/nodegroup-name";
 
+/// Names the queue of a pod, or on a namespace that of the pods which name none.
+pub const QUEUE_ANNOTATION: &str = "scheduling.volcano.sh/queue-name";
+
 pub(super) const QUEUE: ObjectKind =
     ObjectKind::new("scheduling.volcano.sh/v1beta1", "Queue", "queues");
 const GROUPS: &str = "/affinity/nodeGroupAffinity/requiredDuringSchedulingIgnoredDuringExecution";

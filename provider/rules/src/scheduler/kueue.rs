@@ -2,7 +2,10 @@ use super::{
     Ancestors, Blocks, ConfigurationFile, Enforcement, Gangs, NodeGroups, Profile, QueueKey,
     QueueNaming, Scope,
 };
-use crate::{gpu::Sharing, quota::ObjectKind};
+use crate::{
+    gpu::Sharing,
+    quota::{DEFAULT_LOCAL_QUEUE, ObjectKind},
+};
 
 pub const PROFILE: Profile = Profile {
     name: "kueue",
@@ -18,7 +21,7 @@ pub const PROFILE: Profile = Profile {
 
     pod_scheduler_name: None,
     queue_naming: QueueNaming::Key("kueue.x-k8s.io/queue-name", QueueKey::Label),
-    default_queue: Some("default"),
+    default_queue: Some(DEFAULT_LOCAL_QUEUE),
     queue_is_immutable: true,
     writes_default_queue: true,
     preemptibility: None,

@@ -4,7 +4,7 @@
 
 use crate::{
     Attribute, Problem, Scheduler,
-    quota::{Backend, Kind, ObjectKind, Quota},
+    quota::{Backend, Kind, KueueVersion, ObjectKind, Quota},
 };
 
 /// Something that a scheduler has only from some version on.
@@ -33,6 +33,11 @@ impl Feature {
         kind: ObjectKind::new("scheduling.run.ai/v2alpha2", "PodGroup", "podgroups"),
         field: "preemptibility",
     };
+
+    /// Kueue's use of the LocalQueue `default`. It has no field, and was turned on in the release that added this one.
+    const fn kueue_default(version: KueueVersion) -> Self {
+        Self { since: "0.12", kind: version.local_queue(), field: "fairSharing" }
+    }
 
     /// The error for an attribute that needs it, on a cluster that lacks it.
     pub fn refusal(self, attribute: &'static str, scheduler: Scheduler) -> Problem {
@@ -64,7 +69,10 @@ impl Quota {
                 features.into_iter().flatten().collect()
             }
             // A Cohort is a kind of its own, whose absence discovery tells.
-            Backend::Kueue(_) | Backend::Kai | Backend::Native => Vec::new(),
+            Backend::Kueue(version) => {
+                Vec::from_iter(self.default.then(|| ("default", Feature::kueue_default(version))))
+            }
+            Backend::Kai | Backend::Native => Vec::new(),
         }
     }
 }

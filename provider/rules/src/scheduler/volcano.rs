@@ -4,7 +4,7 @@ use super::{
 };
 use crate::{
     gpu::Sharing,
-    quota::{Backend, Kind},
+    quota::{Backend, Kind, VOLCANO_QUEUE_ANNOTATION},
 };
 
 pub const PROFILE: Profile = Profile {
@@ -20,7 +20,7 @@ pub const PROFILE: Profile = Profile {
     cce_component: Some("CCE AI Job Scheduler"),
 
     pod_scheduler_name: Some("volcano"),
-    queue_naming: QueueNaming::Key("scheduling.volcano.sh/queue-name", QueueKey::PodAnnotation),
+    queue_naming: QueueNaming::Key(VOLCANO_QUEUE_ANNOTATION, QueueKey::PodAnnotation),
     default_queue: Some("default"),
     queue_is_immutable: false,
     writes_default_queue: false,

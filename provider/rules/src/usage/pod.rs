@@ -170,7 +170,8 @@ impl Owner {
         Self { kind: kind.to_owned(), name: name.to_owned() }
     }
 
-    fn of(pod: &ObjectMeta) -> Self {
+    /// The workload of the pod that has this metadata.
+    pub fn of(pod: &ObjectMeta) -> Self {
         let set = SET_LABELS.iter().find_map(|(key, kind)| Some(Self::new(kind, label(pod, key)?)));
         let controller =
             pod.owner_references.iter().flatten().find(|it| it.controller == Some(true));

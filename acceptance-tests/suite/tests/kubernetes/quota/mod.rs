@@ -1,6 +1,7 @@
 mod checks;
 mod destroy;
 mod drift;
+mod enforcing;
 mod family;
 mod import;
 mod input;

@@ -44,6 +44,11 @@ resource "gpufleet_project" "borrowed" {
   editors  = ["group:speech-team"]
 }
 
+resource "gpufleet_project" "closed" {
+  name          = "closed"
+  require_quota = true
+}
+
 resource "gpufleet_node_group" "h100" {
   name          = "h100"
   node_selector = { "node.kubernetes.io/instance-type" = "BM.GPU.H100.8" }
@@ -91,6 +96,15 @@ resource "gpufleet_quota" "kueue" {
   project    = gpufleet_project.borrowed.name
   node_group = gpufleet_node_group.a10.name
   limit      = { gpu = 1 }
+}
+
+resource "gpufleet_quota" "default" {
+  provider   = gpufleet.kueue
+  name       = "closed"
+  project    = gpufleet_project.closed.name
+  limit      = { gpu = 1 }
+  default    = true
+  preemption = "lower_priority"
 }
 
 resource "gpufleet_quota" "native" {

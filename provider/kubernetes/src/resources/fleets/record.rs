@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
+use gpufleet_rules::quota::DECLARED_ANNOTATION;
 use gpufleet_rules::quota::{ANY_FLAVOR, Backend, KueueVersion, Quota};
 use gpufleet_sandbox::{
     CLUSTER_QUEUES, COHORTS, KAI_QUEUES, RESOURCE_FLAVORS, Scheduler, StillCluster, VOLCANO_CONFIG,
@@ -16,7 +17,6 @@ use serde_json::{Value, json};
 use super::fleet::{Fleet, PROJECT, is_default};
 use crate::apply;
 use crate::client::{Json, Key, Kind};
-use crate::view::quota::DECLARED_ANNOTATION;
 
 pub const LOCAL_QUEUES: &str = "/apis/kueue.x-k8s.io/v1beta2/localqueues";
 

@@ -7,6 +7,7 @@ use super::transition::Surge;
 use super::{Facts, Function, MultiNode, Rollout};
 use crate::apply::{FieldPath, Live, Manifest};
 use crate::client::{Api, Json};
+use crate::view::View;
 use crate::view::node_group::GROUP_KEY;
 use crate::workload::pod::PodContext;
 use crate::workload::queue;
@@ -120,7 +121,10 @@ impl Function {
         if self.replicas == Some(0) {
             return Ok(());
         }
-        let verdict = trial::send(&self.name, &self.project, &self.template(facts)?, api).await;
+        let pod = self.template(facts)?;
+        let pod =
+            Box::pin(self.for_checks(&pod, None, facts).0.queued(&pod, View::fresh(api))).await;
+        let verdict = trial::send(&self.name, &self.project, &pod, api).await;
         let signs = ["violates PodSecurity", "ValidatingAdmissionPolicy 'gpufleet"];
         match verdict {
             Verdict::Refused(message) if signs.iter().any(|sign| message.contains(sign)) => {

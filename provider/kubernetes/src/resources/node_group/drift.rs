@@ -9,9 +9,10 @@ use super::claims::{Claim, Rivals};
 use super::facts::Facts;
 use super::marks::{self, Marks};
 use super::readers::Reader;
-use super::{GROUP_KEY, NodeGroup, NodeGroupPolicy, exclusive, flavor, shared_name};
+use super::{GROUP_KEY, NodeGroup, NodeGroupPolicy, flavor, shared_name};
 use crate::apply::{self, Drift, Intruder};
 use crate::client::{Api, Key, Kind};
+use crate::resources::admission;
 
 impl NodeGroup {
     pub(super) async fn further_drift(
@@ -33,7 +34,7 @@ impl NodeGroup {
                 !facts.layout.members.contains(*name) && !rivals.contains_key(*name)
             }));
         if self.exclusive && !joined.is_empty() {
-            let policy = exclusive::POLICY.named(&shared_name(&self.name));
+            let policy = admission::POLICY.named(&shared_name(&self.name));
             found.push(Drift::of(&policy, format!("does not cover {joined} yet")));
         }
         Ok(found)
@@ -42,7 +43,7 @@ impl NodeGroup {
     /// The names under which a stranger's binding would put rights or a policy in force in the group's name.
     pub(super) fn bindings(&self, facts: &Facts) -> Vec<Key> {
         let record = facts.record_key(&self.name);
-        vec![exclusive::BINDING.named(&record.name), Key { kind: Kind::ROLE_BINDING, ..record }]
+        vec![admission::BINDING.named(&record.name), Key { kind: Kind::ROLE_BINDING, ..record }]
     }
 
     /// The nodes that are not members, and that someone has given a label by which pods or queues find the members.

@@ -2,26 +2,15 @@
 //!
 //! The taint keeps pods off the nodes, and the policy keeps other projects' pods from getting around the taint.
 
-use std::time::Duration;
-
 use gpufleet_plugin::Result;
-use k8s_openapi::api::admissionregistration::v1 as admission;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::facts::Serves;
 use super::{GROUP_KEY, Names, NodeGroup, shared_name};
-use crate::apply::MANAGER;
-use crate::client::{Api, Key, Kind};
+use crate::client::{Api, ApiError, Key};
+use crate::resources::admission::{self, BINDING, POLICY};
 use crate::view::node_group::toleration;
-
-pub const POLICY: Kind = Kind::of::<admission::ValidatingAdmissionPolicy>();
-pub const BINDING: Kind = Kind::of::<admission::ValidatingAdmissionPolicyBinding>();
-
-const ACTIONS: [&str; 1] = ["Deny"];
-
-/// An API server loads policies once a second.
-const LONGEST_DELAY: Duration = Duration::from_secs(10);
 
 fn tolerations_of(pod: &str) -> String {
     format!("{pod}.spec.?tolerations.orValue([])")
@@ -81,43 +70,11 @@ impl NodeGroup {
                     {members})"), "name one of its nodes"),
             ],
         });
-        let others = json!({
-            "key": "kubernetes.io/metadata.name",
-            "operator": "NotIn",
-            "values": self.admitted(),
-        });
-        let binding = json!({
-            "policyName": name,
-            "validationActions": ACTIONS,
-            "matchResources": {
-                "namespaceSelector": { "matchExpressions": [others] }, "matchPolicy": "Equivalent", "objectSelector": {},
-            },
-        });
+        let binding = admission::binding(&name, "NotIn", json!(self.admitted()));
         [
             (POLICY.named(&name), json!({ "spec": policy })),
             (BINDING.named(&name), json!({ "spec": binding })),
         ]
-    }
-
-    /// Apply merges these lists, and would leave what someone added as theirs. A condition can switch the policy
-    /// off, and the server refuses `Deny` beside `Warn`.
-    pub(super) async fn reset_merged_lists(&self, api: Api<'_>) -> Result<()> {
-        let lists = [
-            (POLICY, "matchConditions", json!(conditions())),
-            (BINDING, "validationActions", json!(ACTIONS)),
-        ];
-        for (kind, list, ours) in lists {
-            let field = Some(format!("spec.{list}"));
-            if self.common.drift.iter().flatten().any(|drift| drift.field == field) {
-                api.identify(self.common.cluster_uid.as_deref()).await?;
-                let key = kind.named(&shared_name(&self.name));
-                match api.patch(&key, MANAGER, &json!({ "spec": { list: ours } })).await {
-                    Err(error) if !error.is_absence_of(&key.name) => return Err(error.into()),
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
     }
 
     /// Gives the API server time to act on the policy as it is now, so that a function in a project that was
@@ -128,25 +85,17 @@ impl NodeGroup {
             ["default", "kube-public"].into_iter().find(|name| !admitted.contains(*name));
         let insiders = self.used_by.iter().flatten().map(|project| (project.as_str(), true));
         let refusal = format!("ValidatingAdmissionPolicy '{}'", shared_name(&self.name));
-        let pod = json!({
-            "metadata": { "name": "gpufleet-trial" },
-            "spec": { "containers": [{ "name": "trial", "image": "trial" }], "tolerations": [toleration(&self.name)] },
-        });
+        let containers = json!([{ "name": "trial", "image": "trial" }]);
+        let spec = json!({ "containers": containers, "tolerations": [toleration(&self.name)] });
         let started = Instant::now();
         for (namespace, is_admitted) in
             outsider.map(|name| (name, false)).into_iter().chain(insiders)
         {
-            while started.elapsed() < LONGEST_DELAY {
-                let is_behind =
-                    match api.dry_run(&Kind::POD.within(namespace, "gpufleet-trial"), &pod).await {
-                        Ok(_) => !is_admitted,
-                        Err(error) => is_admitted && error.message().contains(&refusal),
-                    };
-                if !is_behind {
-                    break;
-                }
-                api.cx.sleep(Duration::from_millis(100)).await?;
-            }
+            let is_behind = |answer: Result<Value, ApiError>| match answer {
+                Ok(_) => !is_admitted,
+                Err(error) => is_admitted && error.message().contains(&refusal),
+            };
+            admission::await_policy(namespace, &spec, is_behind, started, api).await?;
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use super::record::Settings;
 use super::{NodeGroup, NodeGroupPolicy, Status, planning, validate};
 use crate::apply::{self, Live};
 use crate::client::{Api, ApiError, Kubernetes};
+use crate::resources::admission;
 use crate::view::Planned;
 use crate::workload::secret_revision::SecretRevision;
 
@@ -107,7 +108,8 @@ impl Resource for NodeGroup {
 
     async fn update(self, prior: Self, cluster: &Kubernetes, cx: &Context) -> Result<Self> {
         let api = cluster.api(cx);
-        Box::pin(prior.reset_merged_lists(api)).await?;
+        let policy = prior.admission_policy(&Default::default());
+        Box::pin(admission::reset_merged_lists(&policy, &prior.common, api)).await?;
         Ok(Box::pin(apply::update(self, prior, api)).await?.finished(api).await)
     }
 

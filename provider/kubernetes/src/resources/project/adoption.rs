@@ -1,14 +1,12 @@
 //! Which namespaces are projects.
 
 use gpufleet_plugin::Result;
+use gpufleet_rules::quota::VOLCANO_QUEUE_ANNOTATION;
 use serde_json::Value;
 
 use super::{BORROWED_ANNOTATION, Project};
 use crate::client::{Api, Json, Kind};
 use crate::resources::adoption::{Adoptable, Candidate, Scope, Standing};
-
-/// Gives a namespace's pods their Volcano queue.
-const QUEUE_ANNOTATION: &str = "scheduling.volcano.sh/queue-name";
 
 impl Project {
     /// The namespaces that were asked for. In the whole cluster, those of `users`, which are functions and
@@ -28,7 +26,7 @@ impl Project {
             }
             let is_project = !scope.is_whole_cluster()
                 || candidate.standing == Standing::Ours
-                || !annotations[QUEUE_ANNOTATION].is_null()
+                || !annotations[VOLCANO_QUEUE_ANNOTATION].is_null()
                 || users.iter().any(|user| user.is_fit() && user.projects.contains(name));
             is_project.then_some(candidate)
         };

@@ -7,18 +7,20 @@ mod data_source;
 mod destroy;
 mod members;
 mod planning;
+mod requirement;
 
 use std::collections::BTreeSet;
 
 pub use data_source::ProjectData;
 use gpufleet_plugin::{Attributes, Context, Parsed, Plan, Problem, Progress, Resource, Result};
-use gpufleet_rules::{Subject, names};
+use gpufleet_rules::{Scheduler, Subject, names};
 use members::Role;
 use serde_json::json;
 
 use crate::apply::{self, Common, Composite, FieldPath, Live, MANAGER, Manifest};
 use crate::client::{Api, Json, Key, Kind, Kubernetes};
-use crate::view::project::{POD_SECURITY_LABEL, PodSecurity};
+use crate::resources::admission;
+use crate::view::project::{POD_SECURITY_LABEL, PodSecurity, REQUIRE_QUOTA_ANNOTATION};
 use crate::view::removals;
 
 /// Marks a namespace that we only borrowed, so that an import knows never to delete it.
@@ -43,6 +45,10 @@ pub struct Project {
     /// The Pod Security level to enforce. Host networking, privileged containers, RDMA and host paths all need
     /// `privileged`. Left out, the cluster's default applies.
     pod_security: Option<PodSecurity>,
+    /// Have the API server refuse a pod that asks for a GPU and is in none of the project's quotas. It needs Volcano,
+    /// KAI or Kueue. See [enforcing quotas](../guides/enforcing-quotas.md).
+    #[attribute(default = false)]
+    require_quota: bool,
     /// Borrow a namespace that something else makes, waiting for it to appear. Destroy then removes only what
     /// this resource added.
     #[attribute(default = false)]
@@ -83,24 +89,50 @@ impl Project {
         let mut seed = Self { name: name.to_owned(), ..Self::blank()? };
         let mut live = Live::new(seed.key(), apply::existing(&seed.key(), api).await?);
         seed.existing = live.main()["metadata"]["annotations"][BORROWED_ANNOTATION] == "true";
-        for (role, _) in seed.members() {
-            let key = role.key(name);
-            if let Some(binding) = api.lookup(&key).await?
-                && !apply::is_other_partys(&binding, live.main(), seed.existing)
+        let manager = if seed.existing { "gpufleet-project" } else { MANAGER };
+        let mark = FieldPath::new(&["metadata", "annotations", REQUIRE_QUOTA_ANNOTATION]);
+        let scheduler =
+            mark.get(live.main()).filter(|_| apply::has_applied_field(live.main(), manager, &mark));
+        let scheduler = scheduler.and_then(|name| name.text().parse().ok());
+        seed.require_quota = scheduler.is_some();
+        let mut children = Vec::new();
+        for key in seed.members().map(|(role, _)| role.key(name)) {
+            children.push((api.lookup(&key).await?, key));
+        }
+        for (key, _) in seed.policies(scheduler)? {
+            // The project's own members may read it as a data source, and may not read policies.
+            children.push((api.lookup_if_allowed(&key).await?, key));
+        }
+        for (child, key) in children {
+            if let Some(child) =
+                child.filter(|it| !apply::is_other_partys(it, live.main(), seed.existing))
             {
-                live.put(&key, binding);
+                live.put(&key, child);
             }
         }
-        let manager = if seed.existing { "gpufleet-project" } else { MANAGER };
         let label = FieldPath::new(&["metadata", "labels", POD_SECURITY_LABEL]);
         seed.pod_security = PodSecurity::of(live.main())
             .filter(|_| apply::is_adoptable(live.main(), manager, &label));
-        apply::adopt(seed, (), &live, api).await
+        apply::adopt(seed, scheduler, &live, api).await
+    }
+
+    async fn await_namespace(&self, api: Api<'_>) -> Result<()> {
+        let key = self.key();
+        api.wait_until(&key, &format!("{key} to appear"), |namespace| {
+            Ok(match namespace.filter(|namespace| !namespace.is_terminating()) {
+                Some(_) => Progress::Done(()),
+                None => Progress::Waiting(
+                    "`existing = true` borrows a namespace that something else makes.".into(),
+                ),
+            })
+        })
+        .await
     }
 }
 
 impl Composite for Project {
-    type Facts = ();
+    /// The scheduler that `require_quota` is written for.
+    type Facts = Option<Scheduler>;
 
     fn common(&self) -> &Common {
         &self.common
@@ -114,30 +146,24 @@ impl Composite for Project {
         Ok(self.key())
     }
 
-    fn import_id(&self, (): &()) -> String {
+    fn import_id(&self, _: &Self::Facts) -> String {
         self.name.clone()
     }
 
-    async fn facts(&self, _: Option<&()>, api: Api<'_>) -> Result<()> {
-        if !self.existing {
-            return Ok(());
+    async fn facts(&self, previous: Option<&Self::Facts>, api: Api<'_>) -> Result<Self::Facts> {
+        if self.existing {
+            self.await_namespace(api).await?;
         }
-        let key = self.key();
-        api.wait_until(&key, &format!("{key} to appear"), |namespace| {
-            Ok(match namespace.filter(|namespace| !namespace.is_terminating()) {
-                Some(_) => Progress::Done(()),
-                None => Progress::Waiting(
-                    "`existing = true` borrows a namespace that something else makes.".into(),
-                ),
-            })
-        })
-        .await
+        Box::pin(self.scheduler_to_require(previous.copied().flatten(), api)).await
     }
 
-    fn manifests(&self, (): &()) -> Result<Vec<Manifest>> {
+    fn manifests(&self, &scheduler: &Self::Facts) -> Result<Vec<Manifest>> {
         let metadata = json!({
             "labels": { POD_SECURITY_LABEL: self.pod_security.map(|level| level.as_str()) },
-            "annotations": { BORROWED_ANNOTATION: self.existing.then_some("true") },
+            "annotations": {
+                BORROWED_ANNOTATION: self.existing.then_some("true"),
+                REQUIRE_QUOTA_ANNOTATION: scheduler.filter(|_| self.require_quota),
+            },
         });
         let namespace = Manifest::new(self.key(), json!({ "metadata": metadata }));
         let namespace = if self.existing { namespace.borrowed("project") } else { namespace };
@@ -145,14 +171,17 @@ impl Composite for Project {
             .members()
             .into_iter()
             .filter_map(|(role, members)| role.binding(&self.name, members));
-        Ok(std::iter::once(namespace).chain(bindings).collect())
+        // The policies come before the bindings, so that no member has a moment without them.
+        let policies =
+            self.policies(scheduler)?.into_iter().map(|(key, body)| Manifest::new(key, body));
+        Ok(std::iter::once(namespace).chain(policies).chain(bindings).collect())
     }
 
-    fn reserved_keys(&self, (): &()) -> Vec<Key> {
+    fn reserved_keys(&self, _: &Self::Facts) -> Vec<Key> {
         self.members().map(|(role, _)| role.key(&self.name)).into()
     }
 
-    fn observe(self, (): &(), live: &Live) -> Self {
+    fn observe(self, _: &Self::Facts, live: &Live) -> Self {
         let members = |role: Role| {
             live.get(&role.key(&self.name)).map(members::of_binding).unwrap_or_default()
         };
@@ -169,6 +198,10 @@ impl Composite for Project {
             },
             ..self
         }
+    }
+
+    async fn settle(&self, _: &Self::Facts, _: &mut Live, api: Api<'_>) -> Result<()> {
+        if self.require_quota { Box::pin(self.await_policies(api)).await } else { Ok(()) }
     }
 }
 
@@ -206,7 +239,15 @@ impl Resource for Project {
     }
 
     async fn update(self, prior: Self, cluster: &Kubernetes, cx: &Context) -> Result<Self> {
-        apply::update(self, prior, cluster.api(cx)).await
+        let (api, policies) =
+            (cluster.api(cx), prior.policies(apply::recorded_facts::<Self>(cx).flatten())?);
+        Box::pin(admission::reset_merged_lists(&policies, &prior.common, api)).await?;
+        let opens = prior.require_quota && !self.require_quota;
+        let project = apply::update(self, prior, api).await?;
+        if opens {
+            Box::pin(project.await_policies(api)).await?;
+        }
+        Ok(project)
     }
 
     async fn delete(self, cluster: &Kubernetes, cx: &Context) -> Result<()> {

@@ -4,13 +4,14 @@ use gpufleet_plugin::{Context, Plan, Problem, Result};
 use http::Method;
 use serde_json::{Value, json};
 
-use super::Project;
+use super::{Project, requirement};
 use crate::apply;
 use crate::client::{Json, Kind, Kubernetes, Request};
 use crate::view::Planned;
 use crate::view::project::{POD_SECURITY_LABEL, PlannedProject};
 
 pub async fn plan(plan: &mut Plan<Project>, cx: &Context) -> Result<()> {
+    Box::pin(requirement::plan(plan, cx)).await?;
     apply::plan(plan);
     announce(plan, cx);
     warn_of_taking_over(plan, cx);
@@ -31,6 +32,7 @@ fn announce(plan: &Plan<Project>, cx: &Context) {
         is_replaced: is_new && plan.prior().is_none() && Planned::of(cx).project(&name).is_some(),
         members_change: members.into_iter().any(|members| plan.changes(members)),
         pod_security: plan.value(Project::POD_SECURITY),
+        require_quota: plan.known(Project::REQUIRE_QUOTA),
     };
     Planned::of(cx).set_project(name, project);
 }

@@ -3,26 +3,34 @@
 use gpufleet_plugin::{Context, Plan, Problem, Result};
 use gpufleet_rules::fit::listed;
 use gpufleet_rules::quota::{self as rules, Backend, short_key};
+use gpufleet_rules::scheduler::Scope;
 
-use super::{Model, Quota, flavor};
+use super::{Model, Quota, default, flavor};
 use crate::apply::{self, DeletionPolicy, MANAGER};
 use crate::client::{Api, BRIEF, Json, Kind, Kubernetes, retry_for};
 use crate::view::backend::queue_key;
 use crate::view::quota::families_now;
-use crate::view::{removals, scheduler};
+use crate::view::{View, removals, scheduler};
 
 pub async fn destroy(quota: &Quota, api: Api<'_>) -> Result<()> {
     if quota.common.deletion_policy == DeletionPolicy::Abandon {
         return Ok(());
     }
     let backend = quota.backend(api.cx).ok_or_else(|| Problem::bug("State names no scheduler."))?;
+    let unmark = async {
+        let Some(mark) = default::Mark::of(quota, Some(backend)) else { return Ok(()) };
+        api.identify(quota.common.cluster_uid.as_deref()).await?;
+        mark.remove(api).await
+    };
     if backend.is_built_in(&quota.name) {
-        return leave_built_in(quota, api).await;
+        leave_built_in(quota, api).await?;
+        return unmark.await;
     }
     // The status of a queue lags behind a function that this run has just destroyed.
     let guard =
         retry_for(BRIEF, "the queue to be idle", api.cx, || dependants(quota, backend, api));
     apply::delete(quota, api, guard).await?;
+    unmark.await?;
     if let Some(shared) = flavor::Shared::to_release(quota, api.cx) {
         shared.release(api).await;
     }
@@ -33,7 +41,8 @@ pub async fn destroy(quota: &Quota, api: Api<'_>) -> Result<()> {
 pub async fn foresee(quota: &Quota, cx: &Context) -> Result<()> {
     let model = quota.spec.model();
     removals::note(&quota.common, model.parent.as_deref(), cx);
-    let local_names = model.local_queues.iter().map(|local| local.name.as_str());
+    let local_queues = model.all_local_queues(&quota.name);
+    let local_names = local_queues.iter().map(|local| local.name.as_str());
     let names: Vec<_> = local_names.chain([quota.name.as_str()]).collect();
     if let Some(backend) = quota.backend(cx).filter(|backend| !backend.is_built_in(&quota.name))
         && quota.common.deletion_policy == DeletionPolicy::Delete
@@ -95,6 +104,26 @@ pub async fn check_local_queues(
             listed(&stranded)
         );
         plan.advise(Problem::new(format!("Quota {name:?} would strand work"), detail));
+    }
+}
+
+/// Warns if this change shuts a project that has `require_quota` out of a cluster-wide queue that has work.
+pub async fn check_access(plan: &mut Plan<Quota>, model: &Model, backend: Backend, api: Api<'_>) {
+    let Some(prior) = plan.prior().filter(|_| !plan.changes(Quota::NAME)) else { return };
+    let (name, before) = (prior.name.clone(), prior.spec.model());
+    let Some(project) = &before.project else { return };
+    let shuts_out = !model.is_open_to(project) || before.default && !model.default;
+    if shuts_out
+        && backend.scheduler().profile().queue_scope == Scope::Cluster
+        && View::planned(Some(api), api.cx).requires_quota(project).await
+        && let Ok(Some(queue)) = api.lookup(&queue_key(backend, before.kind, &name)).await
+        && rules::Status::read(backend, &queue).has_work()
+    {
+        let detail = format!(
+            "Project {project:?} has `require_quota`, and this change takes the quota from it, or from its work that \
+             names none. That work could not start again until it has another quota."
+        );
+        plan.advise(Problem::new(format!("Quota {name:?} may strand work"), detail));
     }
 }
 

@@ -4,6 +4,7 @@ mod adoption;
 mod backend;
 mod checks;
 mod data_source;
+mod default;
 mod destroy;
 mod flavor;
 mod lookup;
@@ -123,12 +124,21 @@ impl Resource for Quota {
         {
             quota.common.add_drift([loss], &quota.common.ignored(cx));
         }
+        if let Some(mark) = default::Mark::of(&quota, quota.backend(cx)) {
+            quota.common.add_drift(mark.drift(api).await?, &quota.common.ignored(cx));
+        }
         Ok(Some(quota))
     }
 
     async fn update(self, prior: Self, cluster: &Kubernetes, cx: &Context) -> Result<Self> {
         let api = cluster.api(cx);
         let left = flavor::Shared::to_release(&prior, cx).filter(|_| !flavor::is_shared_by(&self));
+        // The mark goes first: after the update, state no longer says where it is.
+        let [old, new] = [&prior, &self].map(|quota| default::Mark::of(quota, prior.backend(cx)));
+        if let Some(mark) = old.filter(|old| Some(old) != new.as_ref()) {
+            api.identify(prior.common.cluster_uid.as_deref()).await?;
+            mark.remove(api).await?;
+        }
         let quota = apply::update(self, prior, api).await.map_err(objects::with_remedy)?;
         if let Some(shared) = left {
             shared.release(api).await;

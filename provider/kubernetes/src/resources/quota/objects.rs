@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use gpufleet_plugin::{Parsed, Problem, Progress, Result};
-use gpufleet_rules::quota::{self as rules, ANY_FLAVOR, Backend, LocalQueue, Object};
+use gpufleet_rules::quota::{
+    self as rules, ANY_FLAVOR, Backend, DECLARED_ANNOTATION, LocalQueue, Object,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::backend;
 use super::{Model, Quota, Status, flavor};
+use super::{backend, default};
 use crate::apply::{self, Common, Composite, Live, MANAGER, Manifest};
 use crate::client::{Api, ApiError, BRIEF, Json, Key, Kind, retry_for};
 use crate::problems;
 use crate::view::backend::{main_key, queue_key, resource_quota_kind};
-use crate::view::quota::DECLARED_ANNOTATION;
 
 /// How Volcano's webhook refuses a queue for its relatives' amounts.
 const FAMILY_REFUSALS: [&str; 3] =
@@ -26,15 +27,19 @@ pub struct Facts {
     /// Whether the project had the LocalQueue of the quota's own name before, and so keeps it after a destroy.
     #[serde(default)]
     borrows_local_queue: bool,
-    /// Those of `local_queues` of which the same holds.
+    /// Its other LocalQueues of which the same holds.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     borrowed_local_queues: BTreeSet<LocalQueue>,
+    /// The project whose default it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    default_of: Option<String>,
 }
 
 impl Facts {
-    fn borrows(&self, key: &Key) -> bool {
-        local_queue_at(key)
-            .is_some_and(|it| self.borrows_local_queue || self.borrowed_local_queues.contains(&it))
+    fn borrows(&self, key: &Key, quota: &str) -> bool {
+        local_queue_at(key).is_some_and(|it| {
+            self.borrows_local_queue && it.name == quota || self.borrowed_local_queues.contains(&it)
+        })
     }
 }
 
@@ -73,15 +78,20 @@ impl Quota {
         live: &mut Live,
         api: Api<'_>,
     ) -> Result<Facts> {
-        let mut facts =
-            Facts { backend, borrows_local_queue: false, borrowed_local_queues: BTreeSet::new() };
+        let mut facts = Facts {
+            backend,
+            borrows_local_queue: false,
+            borrowed_local_queues: BTreeSet::new(),
+            default_of: self.spec.project.clone().filter(|_| self.spec.default),
+        };
         for key in self.keys(backend).iter().skip(1) {
             let Some(object) = api.get(key).await? else { continue };
             if let Some(local) = local_queue_at(key) {
                 if object["spec"]["clusterQueue"] != *self.name {
                     continue;
                 }
-                match (apply::has_applied(&object, MANAGER), self.spec.local_queues.is_empty()) {
+                let is_namesake = self.spec.local_queues.is_empty() && local.name == self.name;
+                match (apply::has_applied(&object, MANAGER), is_namesake) {
                     (true, _) => {}
                     (false, true) => facts.borrows_local_queue = true,
                     (false, false) => _ = facts.borrowed_local_queues.insert(local),
@@ -96,7 +106,8 @@ impl Quota {
     /// same, and admit nothing.
     async fn unmet_need(&self, backend: Backend, api: Api<'_>) -> Result<Option<Problem>> {
         let (model, mut needs) = (self.spec.model(), Vec::new());
-        for project in self.projects_with_objects(backend) {
+        let marked = model.project.clone().filter(|_| model.default);
+        for project in self.projects_with_objects(backend).into_iter().chain(marked) {
             needs.push((Kind::NAMESPACE.named(&project), "gpufleet_project"));
         }
         match (backend, &model.parent) {
@@ -190,6 +201,9 @@ impl Composite for Quota {
         let backend = backend::for_write(recorded, *self.spec.kind, api).await?;
         problems::refuse(self.spec.model().refusals(&self.name, backend))?;
         retry_for(BRIEF, "what the quota needs", api.cx, || self.unmet_need(backend, api)).await?;
+        let was_default_of = previous.and_then(|facts| facts.default_of.as_ref());
+        let taken = || default::taken(self, was_default_of, backend, api);
+        retry_for(BRIEF, "its project's other default to go", api.cx, taken).await?;
         self.gather(backend, &mut Live::default(), api).await
     }
 
@@ -200,7 +214,7 @@ impl Composite for Quota {
         let objects = model.objects(&self.name, facts.backend);
         let manifests = objects.iter().enumerate().map(|(position, object)| {
             let (key, is_main) = (key_of(object), position == 0);
-            let is_borrowed = facts.borrows(&key);
+            let is_borrowed = facts.borrows(&key, &self.name);
             let annotations = json!({ DECLARED_ANNOTATION: is_main.then(|| declared.to_string()) });
             let body = json!({ "metadata": { "annotations": annotations }, "spec": object.spec });
             let manifest = Manifest::new(key, body);
@@ -235,6 +249,9 @@ impl Composite for Quota {
         }
         if let Some(shared) = flavor::Shared::under(backend, self) {
             shared.ensure(api).await?;
+        }
+        if let Some(mark) = default::Mark::of(self, Some(backend)) {
+            mark.write(api).await?;
         }
         self.await_ready(&key, backend, live, api).await
     }

@@ -4,12 +4,14 @@ use gpufleet_plugin::{Context, Plan, Problem, Result};
 use gpufleet_rules::Scheduler;
 use gpufleet_rules::fit::NamedQuota;
 use gpufleet_rules::quota::{Backend, KueueVersion, covers_to_keep};
+use gpufleet_rules::scheduler::Scope;
 
 use super::checks::Checks;
 use super::spec::Spec;
-use super::{Model, Quota, destroy};
+use super::{Model, Quota, default, destroy};
 use crate::client::{Api, Json, Kubernetes};
 use crate::problems::{self, diagnostic};
+use crate::view::quota::declared;
 use crate::view::{Planned, View, backend, scheduler};
 
 pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
@@ -67,10 +69,16 @@ pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
             }
         }
     }
+    Box::pin(default::check(plan, &name, &model, backend, api, Planned::of(cx))).await?;
     if let Some(api) = api {
+        if !plan.is_change() && Box::pin(is_shut_to_its_project(&name, &model, backend, api)).await
+        {
+            plan.set_unknown(Quota::STATUS);
+        }
         Box::pin(keep_resource_groups(plan, &model, backend, api)).await?;
         if cx.checks_enabled() {
             Box::pin(destroy::check_local_queues(plan, &model, backend, api)).await;
+            Box::pin(destroy::check_access(plan, &model, backend, api)).await;
         }
     }
     if cx.checks_enabled() {
@@ -78,6 +86,15 @@ pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
         Box::pin(Checks { quota, backend, view: View::planned(api, cx) }.run(plan)).await;
     }
     Ok(())
+}
+
+/// `require_quota` tells whose a queue is by what a write records on it, which an imported one has yet to get.
+async fn is_shut_to_its_project(name: &str, model: &Model, backend: Backend, api: Api<'_>) -> bool {
+    let is_cluster_wide = backend.scheduler().profile().queue_scope == Scope::Cluster;
+    let Some(project) = model.project.as_ref().filter(|_| is_cluster_wide) else { return false };
+    let queue = api.lookup(&backend::queue_key(backend, model.kind, name)).await.ok().flatten();
+    queue.is_some_and(|queue| declared(&queue).is_none())
+        && View::planned(Some(api), api.cx).requires_quota(project).await
 }
 
 /// State from 0.1.0 has a ClusterQueue's several resource groups as pools with no `covers`. Writing those would
@@ -115,7 +132,8 @@ async fn keep_resource_groups(
 fn loses_objects(quota: &Quota, backend: Backend, cx: &Context) -> bool {
     let is_new =
         |project: &String| Planned::of(cx).project(project).is_some_and(|planned| planned.is_new);
-    quota.projects_with_objects(backend).iter().any(is_new)
+    let marked = quota.spec.project.iter().filter(|_| quota.spec.default);
+    quota.projects_with_objects(backend).iter().chain(marked).any(is_new)
 }
 
 /// The backend that a new quota will have, or `None` if the cluster cannot be asked.

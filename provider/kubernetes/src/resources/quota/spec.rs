@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gpufleet_plugin::{Attributes, Draft, Parsed, Result};
-use gpufleet_rules::quota::{self as rules, Kind, LocalQueue, resource_of};
+use gpufleet_rules::quota::{self as rules, Kind, LocalQueue, Preemption, resource_of};
 use gpufleet_rules::{Quantity, names};
 
 use super::Model;
@@ -14,7 +14,8 @@ pub type Amounts = BTreeMap<String, Parsed<Quantity>>;
 #[derive(Clone, Attributes)]
 pub struct Spec {
     /// The project that uses it. Under `native` it is required, and changing it replaces the quota. Under Kueue
-    /// it gets the LocalQueue, and no other namespace is admitted. Volcano and KAI let any namespace name any queue.
+    /// it gets the LocalQueue, and no other namespace is admitted. Volcano and KAI let any namespace name any queue,
+    /// unless that namespace's project has `require_quota`.
     #[attribute(check = names::dns_label)]
     pub project: Option<String>,
     /// Under Kueue, its LocalQueues, each as `PROJECT/NAME`. A function gives that `NAME` as its `quota`. Left out,
@@ -43,6 +44,12 @@ pub struct Spec {
     /// Also write `limit` as a ResourceQuota in `project`, which holds for pods that bypass the queue.
     #[attribute(default = false)]
     cap_namespace: bool,
+    /// Take the work in `project` that names no quota. A project has one default. KAI has no such thing.
+    #[attribute(default = false)]
+    pub default: bool,
+    /// `lower_priority` lets work that waits evict this quota's work of a lower priority, and `never` does not. Left
+    /// out, the scheduler's default applies. See [enforcing quotas](../guides/enforcing-quotas.md).
+    preemption: Option<Parsed<Preemption>>,
 }
 
 #[derive(Clone, Attributes)]
@@ -124,6 +131,8 @@ impl Spec {
             priority: draft.known(Self::PRIORITY)?,
             reclaimable: draft.known(Self::RECLAIMABLE)?,
             cap_namespace: draft.known(Self::CAP_NAMESPACE)?,
+            default: draft.known(Self::DEFAULT)?,
+            preemption: draft.known(Self::PREEMPTION)?,
         })
     }
 
@@ -155,6 +164,8 @@ impl Spec {
             priority: self.priority,
             reclaimable: self.reclaimable,
             cap_namespace: self.cap_namespace,
+            default: self.default,
+            preemption: self.preemption.map(|policy| *policy),
         }
     }
 }
@@ -177,6 +188,8 @@ impl From<Model> for Spec {
             priority: model.priority,
             reclaimable: model.reclaimable,
             cap_namespace: model.cap_namespace,
+            default: model.default,
+            preemption: model.preemption.map(Parsed),
         }
     }
 }

@@ -15,7 +15,7 @@ use super::trial::{self, Template, Verdict};
 use crate::apply::Manifest;
 use crate::client::{Api, Kind};
 use crate::view::node_group::{NodeGroupPolicy, shared_name};
-use crate::view::project::PodSecurity;
+use crate::view::project::{PodSecurity, policy_name};
 use crate::view::references::key_of;
 use crate::view::usage::{self, Pod};
 use crate::view::{Placement, View};
@@ -107,6 +107,8 @@ async fn gather(
     let looks_ahead = has_pods && !api.cx.is_applying();
     let mut running = Vec::new();
     if looks_ahead && Box::pin(checks.has_project()).await {
+        let unqueued = Box::pin(checks.under_requirement()).await;
+        checks.findings.extend(unqueued);
         let pod = Box::pin(checks.what_it_names()).await;
         if is_planned {
             Box::pin(checks.trial(&pod, api)).await;
@@ -216,6 +218,7 @@ impl Checks<'_> {
         {
             return;
         }
+        let pod = &Box::pin(template.queued(pod, self.view)).await;
         let verdict = trial::send(template.name, template.project, pod, api).await;
         template.measure(&mut self.workload, &verdict, source);
         match verdict {
@@ -233,7 +236,8 @@ impl Checks<'_> {
         }
     }
 
-    /// Whether a refusal is by a rule that this plan changes: the project's Pod Security level, or a node group's.
+    /// Whether a refusal is by a rule that this plan changes: the project's Pod Security level or
+    /// `require_quota`, or a node group's.
     async fn may_be_lifted(&self, message: &str, api: Api<'_>) -> bool {
         let project = &self.workload.project;
         if message.contains("violates PodSecurity") {
@@ -241,6 +245,14 @@ impl Checks<'_> {
             return self.view.planned.project(project).is_some()
                 && self.view.pod_security(project).await
                     != live.and_then(|it| PodSecurity::of(&it));
+        }
+        if message.contains(&format!("ValidatingAdmissionPolicy '{}", policy_name(project))) {
+            let planned = self.view.planned;
+            let has_planned_quota = match self.function.template.quota {
+                Some(quota) => planned.quota(None, quota).is_some(),
+                None => !planned.defaults_of(project).is_empty(),
+            };
+            return has_planned_quota || !self.view.requires_quota(project).await;
         }
         let policy = message.split_once(&format!("ValidatingAdmissionPolicy '{}", shared_name("")));
         let Some((group, _)) = policy.and_then(|(_, rest)| rest.split_once('\'')) else {

@@ -1,9 +1,11 @@
 //! A function against its quota, the other queues, and its scheduler's configuration.
 
+use std::borrow::Cow;
+
 use gpufleet_plugin::Value;
 use gpufleet_rules::Attribute;
 use gpufleet_rules::fit::{Finding, Forecast, GangSupport, NamedQuota, Running, Scene};
-use gpufleet_rules::quota::{Backend, Quota};
+use gpufleet_rules::quota::{Backend, Quota, Requirement};
 use gpufleet_rules::scheduler::{Feature, Scheduler, Scope};
 
 use super::{Checks, Nodes};
@@ -17,7 +19,7 @@ const KAI_CONFIG: Kind = Kind::new("kai.scheduler/v1", "Config", "configs");
 
 /// The quota that a function's pods will be in.
 pub struct Assigned<'a> {
-    name: &'a str,
+    name: Cow<'a, str>,
     pub quota: Quota,
     /// Whether it is the scheduler's choice for a function that names none.
     is_default: bool,
@@ -25,7 +27,7 @@ pub struct Assigned<'a> {
 
 impl Assigned<'_> {
     fn named(&self) -> NamedQuota<'_> {
-        NamedQuota { name: self.name, quota: &self.quota }
+        NamedQuota { name: &self.name, quota: &self.quota }
     }
 }
 
@@ -33,10 +35,15 @@ impl<'a> Checks<'a> {
     /// Its quota, if that is known.
     pub(super) async fn assigned(&mut self) -> Option<Assigned<'a>> {
         let Template { quota: named, project, platform, .. } = self.function.template;
-        let default = platform.scheduler.profile().default_queue;
-        let name =
-            named.or(default.filter(|_| !self.function.has_quota && self.function.is_change))?;
-        let quota = self.view.quota(name, project).await;
+        let name = match named {
+            Some(name) => Cow::from(name),
+            None if self.function.has_quota || !self.function.is_change => return None,
+            None => {
+                let own = self.view.default_quota(project, platform.scheduler).await;
+                own.map(Cow::from).or(platform.scheduler.profile().default_queue.map(Cow::from))?
+            }
+        };
+        let quota = self.view.quota(&name, project).await;
         if quota.is_null() && named.is_some() {
             let detail = "Check the name. If this configuration makes the quota, refer to its \
                 `name` attribute, so that it comes first. Under Kueue, it must have this `project`.";
@@ -52,13 +59,33 @@ impl<'a> Checks<'a> {
         Some(Assigned { name, quota, is_default: named.is_none() })
     }
 
+    /// Against its project's `require_quota`, as this plan will leave the project and its quotas.
+    pub(super) async fn under_requirement(&self) -> Option<Finding> {
+        let (Template { name, project, pod, quota, platform, .. }, view) =
+            (self.function.template, self.view);
+        if !Requirement::binds(pod) || !view.requires_quota(project).await {
+            return None;
+        }
+        let remedy = match quota {
+            Some(quota) if view.quota(quota, project).await.as_option()?.is_open_to(project) => return None,
+            Some(quota) => format!("Quota {quota:?} is not one of them. Name another."),
+            None if self.function.has_quota || view.default_quota(project, platform.scheduler).await.is_some() => return None,
+            None => "Set quota. If this configuration gives the project a default quota, `depends_on` that.".to_owned(),
+        };
+        let problem = Attribute::new("quota").problem(
+            format!("The cluster would refuse the pods of function {name:?}"),
+            format!("Project {project:?} gives GPUs only through its quotas. {remedy}"),
+        );
+        Some(Finding { problem, advisory: false })
+    }
+
     /// Against its own quota's settings, and those above it.
     pub(super) async fn in_quota(&mut self, assigned: &Assigned<'_>) {
         let (Template { project, platform, .. }, workload) =
             (self.function.template, &self.workload);
         // A LocalQueue or a ResourceQuota is its namespace's, and another namespace may have one of the same name.
         let scope = (platform.scheduler.profile().queue_scope == Scope::Project).then_some(project);
-        let mut findings = self.view.planned.with_load(scope, assigned.name, |load| {
+        let mut findings = self.view.planned.with_load(scope, &assigned.name, |load| {
             load.insert(workload, platform);
             workload.in_quota(assigned.named(), load, platform)
         });
@@ -101,10 +128,10 @@ impl<'a> Checks<'a> {
             Backend::Kai | Backend::Kueue(_) => None,
         };
         let local_queues = view.local_queues(backend).await;
-        let behind = local_queues.get(project).and_then(|it| it.get(assigned.name));
+        let behind = local_queues.get(project).and_then(|it| it.get(&*assigned.name));
         let others = nodes.pods.iter().enumerate().filter(|(_, pod)| !self.is_own(pod));
         let scene = Scene {
-            queue: behind.map_or(assigned.name, String::as_str),
+            queue: behind.map_or(&*assigned.name, String::as_str),
             tree: view.queue_tree(backend).await?,
             cluster: &nodes.placement.all,
             nodes: nodes.placement.nodes(),
@@ -202,7 +229,7 @@ impl<'a> Checks<'a> {
         if self.function.has_quota {
             return self.workload.under_kueue(&*api.kueue_configuration().await?);
         }
-        let (default, scheduler) = (assigned?.name, self.function.template.platform.scheduler);
+        let (default, scheduler) = (&assigned?.name, self.function.template.platform.scheduler);
         let is_outside = quota_of(scheduler, self.function.live?, true).is_none();
         is_outside.then(|| self.workload.captured_by(default, scheduler))
     }

@@ -6,7 +6,7 @@ use crate::{
     Problem, Quantity,
     fit::{UseByNode, pods::occupy, replica::Host},
     inventory::Node,
-    quota::ANY_FLAVOR,
+    quota::{ANY_FLAVOR, Preemption},
 };
 
 /// A pod to evict, and the node that it then moves to.
@@ -105,6 +105,7 @@ impl<'a> Play<'a> {
         let function = self.replica.function;
         let Some((ours, theirs)) = ledger.rivals(self.queue, queue) else {
             return pod.membership.has_low_priority
+                && self.scene.tree.queues[queue].quota.preemption != Some(Preemption::Never)
                 && (function.priority_class.is_none() || !function.preemptible);
         };
         let total = self.total(&self.resource);

@@ -9,6 +9,9 @@ use crate::{
     quota::{Kind, Quota, validate::Refusals},
 };
 
+/// Kueue gives the LocalQueue of this name the work of its namespace that names none.
+pub const DEFAULT_LOCAL_QUEUE: &str = "default";
+
 /// The address of a LocalQueue, written `PROJECT/NAME`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LocalQueue {
@@ -21,9 +24,17 @@ pub struct LocalQueue {
 impl Quota {
     /// The LocalQueues that it has under Kueue, when it is called `name`.
     pub fn all_local_queues(&self, name: &str) -> BTreeSet<LocalQueue> {
-        let namesake = self.project.clone().filter(|_| self.local_queues.is_empty());
-        let namesake = namesake.map(|project| LocalQueue { project, name: name.to_owned() });
-        self.local_queues.iter().cloned().chain(namesake).collect()
+        let implied = [
+            self.local_queues.is_empty().then_some(name),
+            self.default.then_some(DEFAULT_LOCAL_QUEUE),
+        ];
+        let in_project =
+            |name: &str| Some(LocalQueue { project: self.project.clone()?, name: name.to_owned() });
+        self.local_queues
+            .iter()
+            .cloned()
+            .chain(implied.into_iter().flatten().filter_map(in_project))
+            .collect()
     }
 }
 

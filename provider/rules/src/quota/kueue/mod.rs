@@ -8,12 +8,12 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub use groups::covers_to_keep;
-pub use local_queue::LocalQueue;
+pub use local_queue::{DEFAULT_LOCAL_QUEUE, LocalQueue};
 pub(super) use read::{caveats, import, read};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Kind, Object, ObjectKind, Quota, Share, amount, validate::Refusals};
+use super::{Kind, Object, ObjectKind, Preemption, Quota, Share, amount, validate::Refusals};
 use crate::{Quantity, gpu::NVIDIA};
 
 /// The ResourceFlavor of quotas that name no node group. It selects no nodes, so it means any.
@@ -182,8 +182,11 @@ pub(super) fn objects(name: &str, quota: &Quota, version: KueueVersion) -> Vec<O
         version.cohort_field(): quota.parent,
         "resourceGroups": groups::resource_groups(quota),
         "fairSharing": fair_sharing,
-        // Kueue's default is never to take back what was lent.
-        "preemption": { "reclaimWithinCohort": quota.parent.as_ref().map(|_| "Any") },
+        "preemption": {
+            // Kueue's default is never to take back what was lent.
+            "reclaimWithinCohort": quota.parent.as_ref().map(|_| "Any"),
+            "withinClusterQueue": quota.preemption.map(within_cluster_queue),
+        },
     });
     let mut queue = Object::new(version.cluster_queue(), name, spec);
     // An empty selector admits every namespace, and none admits no namespace.
@@ -194,6 +197,13 @@ pub(super) fn objects(name: &str, quota: &Quota, version: KueueVersion) -> Vec<O
         ..Object::new(version.local_queue(), &local.name, json!({ "clusterQueue": name }))
     });
     [queue].into_iter().chain(local_queues).collect()
+}
+
+const fn within_cluster_queue(preemption: Preemption) -> &'static str {
+    match preemption {
+        Preemption::Never => "Never",
+        Preemption::LowerPriority => "LowerPriority",
+    }
 }
 
 fn namespace_selector(project: Option<&str>) -> Value {

@@ -2,13 +2,14 @@ use serde_json::Value;
 
 use super::{
     ALWAYS_COVERED, ANY_FLAVOR, KueueVersion, NAMESPACE_LABEL, namespace_selector, unlimited,
+    within_cluster_queue,
 };
 use crate::{
     Amounts, Quantity,
     gpu::NVIDIA,
     json,
     quota::{
-        Kind, Pool, Quota, Share, amount,
+        Kind, Pool, Preemption, Quota, Share, amount,
         model::by_resource,
         read::{declared, stated},
         resource_of, short_key,
@@ -23,6 +24,8 @@ pub fn read(main: &Value, prior: &Quota) -> Quota {
 pub fn import(main: &Value, declared: &Quota) -> Quota {
     let groups: Vec<_> = json::items(main, "/spec/resourceGroups").collect();
     let covered = |group| json::list::<&str>(group, "/coveredResources");
+    let preempts = preemption(main).filter(|it| *it != Preemption::Never);
+    let declared = &Quota { preemption: preempts.or(declared.preemption), ..declared.clone() };
     match groups.as_slice() {
         [] => read(main, &Quota { limit: nothing(), ..declared.clone() }),
         [only] if ALWAYS_COVERED.iter().all(|it| covered(only).contains(it)) => {
@@ -44,6 +47,8 @@ fn read_with(main: &Value, prior: &Quota, has_covers: bool) -> Quota {
         weight: stated(&prior.weight, json::get(spec, "/fairSharing/weight"), Quantity::ONE),
         reclaimable: prior.reclaimable,
         cap_namespace: prior.cap_namespace,
+        default: prior.default,
+        preemption: prior.preemption.map(|stated| preemption(main).unwrap_or(stated)),
         local_queues: prior.local_queues.clone(),
         ..Quota::default()
     };
@@ -79,6 +84,12 @@ pub fn caveats(main: &Value) -> Vec<String> {
         ]
     };
     caveats.into_iter().filter_map(|(applies, caveat)| applies.then_some(caveat)).collect()
+}
+
+/// `None` for a policy that the attribute cannot spell.
+fn preemption(main: &Value) -> Option<Preemption> {
+    let live = main["spec"]["preemption"]["withinClusterQueue"].as_str().unwrap_or("Never");
+    Preemption::ALL.into_iter().find(|policy| within_cluster_queue(*policy) == live)
 }
 
 fn is_cohort(main: &Value) -> bool {

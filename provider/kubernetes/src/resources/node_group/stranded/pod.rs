@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use gpufleet_rules::fit::{pod_requests, selects_node};
 use gpufleet_rules::inventory::{Node, Taint};
+use gpufleet_rules::usage::Owner;
 use gpufleet_rules::{Amounts, Toleration};
 use k8s_openapi::api::core::v1::{NodeSelector, PodSpec};
 use serde::Deserialize;
@@ -11,7 +12,6 @@ use serde_json::Value;
 
 use super::super::{Labels, shared_name};
 use crate::client::Json;
-use crate::workload::leader_worker_set::NAME_LABEL;
 
 #[derive(Clone, Deserialize)]
 #[serde(from = "Value")]
@@ -60,23 +60,15 @@ impl From<Value> for Pod {
     fn from(pod: Value) -> Self {
         let (metadata, spec) = (&pod["metadata"], &pod["spec"]);
         let (namespace, labels) = (metadata["namespace"].text(), metadata["labels"].string_map());
-        let controller =
-            metadata["ownerReferences"].items().iter().find(|it| it["controller"] == true);
-        let (kind, name) =
-            controller.map_or(("Pod", pod.name()), |it| (it["kind"].text(), it["name"].text()));
-        // A Deployment names each of its ReplicaSets by its own name and this hash.
-        let deployment =
-            labels.get("pod-template-hash").and_then(|hash| name.strip_suffix(&format!("-{hash}")));
-        let (kind, name) = deployment.map_or((kind, name), |name| ("Deployment", name));
-        let (kind, name) =
-            labels.get(NAME_LABEL).map_or((kind, name), |set| ("LeaderWorkerSet", set));
+        let Owner { kind, name } =
+            Owner::of(&Deserialize::deserialize(metadata).unwrap_or_default());
         let required =
             &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
         Self {
             workload: format!("{kind} {namespace}/{name}"),
             namespace: namespace.to_owned(),
             node: spec["nodeName"].text().to_owned(),
-            is_pinned: matches!(kind, "DaemonSet" | "Node"),
+            is_pinned: matches!(kind.as_str(), "DaemonSet" | "Node"),
             is_terminating: pod.is_terminating(),
             is_changed: false,
             requests: pod_requests(&PodSpec::deserialize(spec).unwrap_or_default()),
