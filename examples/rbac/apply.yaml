@@ -23,6 +23,9 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, resourceslices]
     verbs: [list]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [list]
 
   # gpufleet_project. Destroy refuses a namespace that is not empty, and must list its workloads and claims.
   - apiGroups: [""]

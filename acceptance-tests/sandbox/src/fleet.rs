@@ -1,6 +1,6 @@
 //! The hardware and the add-ons that a sandbox appears to have.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::object::Object;
 use crate::{Node, Sandbox, crds};
@@ -38,6 +38,14 @@ impl Sandbox {
         crds::install_ours(self, "clusterpolicies.nvidia.com").unwrap();
         let policy = json!({ "apiVersion": "nvidia.com/v1", "kind": "ClusterPolicy", "spec": {}, "status": { "state": "ready" } });
         self.apply("/apis/nvidia.com/v1/clusterpolicies/cluster-policy", policy);
+    }
+
+    /// Adds one of Karpenter's NodePools. Nothing acts on it: a test adds the nodes.
+    #[track_caller]
+    pub fn add_node_pool(&self, name: &str, spec: Value) {
+        crds::install_vendors(self, "nodepools.karpenter.sh").unwrap();
+        let pool = json!({ "apiVersion": "karpenter.sh/v1", "kind": "NodePool", "spec": spec });
+        self.apply(&format!("/apis/karpenter.sh/v1/nodepools/{name}"), pool);
     }
 
     #[track_caller]

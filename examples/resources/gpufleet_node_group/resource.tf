@@ -24,3 +24,10 @@ resource "gpufleet_node_group" "a10" {
   nodes       = ["a10-1"]
   node_labels = { "dominodatalab.com/node-pool" = "default-gpu" }
 }
+
+# A cloud pool that scales from zero.
+resource "gpufleet_node_group" "burst" {
+  name          = "burst"
+  node_selector = { "cloud.google.com/gke-nodepool" = "burst" }
+  autoscaled    = { max_nodes = 4, node = { gpu = 8, cpu = 200, memory = "1800Gi" } }
+}

@@ -5,6 +5,7 @@
 pub mod backend;
 mod budgets;
 pub mod flavors;
+mod growth;
 pub mod node_group;
 pub mod options;
 mod placement;

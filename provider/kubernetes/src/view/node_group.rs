@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gpufleet_plugin::{Problem, Result, Value};
 use gpufleet_rules::Toleration;
-use gpufleet_rules::fit::GroupRules;
+use gpufleet_rules::fit::{Autoscaled, GroupRules};
+use gpufleet_rules::gpu::product;
 use gpufleet_rules::inventory::{Node, Taint};
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +66,8 @@ pub struct NodeGroupPolicy {
     /// What its functions tolerate, besides the group's own taint.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tolerations: Vec<Toleration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub autoscaled: Option<Autoscaled>,
 }
 
 /// The nodes that a group asks for.
@@ -135,7 +138,15 @@ impl View<'_> {
         let (claim, mut labels) = planned.unwrap_or_else(|| (selected(), BTreeMap::new()));
         labels.extend(policy.node_selector.clone());
         let mut members: Vec<_> = claim.members(nodes).into_iter().cloned().collect();
-        members.iter_mut().for_each(|node| node.labels.extend(labels.clone()));
+        // A function takes an autoscaled group's word for a card that no label names.
+        let card =
+            policy.autoscaled.as_ref().and_then(|it| it.model.as_deref()).map(product::label_value);
+        for node in &mut members {
+            node.labels.extend(labels.clone());
+            if let Some(card) = card.clone().filter(|_| node.product().is_none()) {
+                node.labels.insert(product::LABEL.to_owned(), card);
+            }
+        }
         members
     }
 }

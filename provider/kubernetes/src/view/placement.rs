@@ -1,6 +1,6 @@
 //! The nodes that a function may use, and the pods that are its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use gpufleet_plugin::Value;
@@ -12,29 +12,36 @@ use gpufleet_rules::quota::{Backend, Quota};
 use gpufleet_rules::scheduler::{NodeGroups, Scheduler};
 use serde::Deserialize;
 
-use super::node_group::{self, GROUP_KEY, NodeGroupPolicy};
+use super::node_group::{self, NodeGroupPolicy};
 use super::survey::UNFINISHED;
 use super::{View, backend};
 use crate::client::{Json, Kind, Selection};
-
-const KARPENTER_POOL: Kind = Kind::new("karpenter.sh/v1", "NodePool", "nodepools");
 
 /// A node group or flavor by its name, and the taints that a pod must tolerate to be admitted to it.
 type Pool<'a> = (&'a str, NodeGroupPolicy, Vec<Taint>);
 
 /// Where a function's pods may land.
 pub struct Placement {
-    /// All of the cluster's nodes.
+    /// All of the cluster's nodes, and those that autoscaled groups can still get for the function.
     pub all: Arc<Vec<Node>>,
     /// The node group or flavor of each of its quota's pools, if all of them are known.
     pub places: Vec<Place>,
     /// The nodes to which its node group or its quota keeps it.
     members: Option<Vec<Node>>,
+    /// The names of those among `all` that have yet to come.
+    to_come: BTreeSet<String>,
 }
 
 impl Placement {
     pub fn nodes(&self) -> &[Node] {
         self.members.as_ref().unwrap_or(&self.all)
+    }
+
+    /// Those of its [`nodes`](Self::nodes) that exist, unless all of them do.
+    pub fn present_nodes(&self) -> Option<Vec<Node>> {
+        let exists = |node: &&Node| !self.to_come.contains(&node.name);
+        let nodes = self.nodes().iter();
+        (!nodes.clone().all(|node| exists(&node))).then(|| nodes.filter(exists).cloned().collect())
     }
 }
 
@@ -46,8 +53,15 @@ impl View<'_> {
         quota: Option<&Quota>,
         scheduler: Scheduler,
     ) -> Option<Placement> {
-        let all = self.nodes().await?;
+        let mut all = self.nodes().await?;
         let pools = self.pools(quota, scheduler).await.unwrap_or_default();
+        let groups: Vec<_> =
+            pools.iter().map(|(group, ..)| *group).chain(function.node_group.as_deref()).collect();
+        let new_nodes = Box::pin(self.nodes_to_come(&groups, &all, function)).await;
+        let to_come = new_nodes.iter().map(|node| node.name.clone()).collect();
+        if !new_nodes.is_empty() {
+            Arc::make_mut(&mut all).extend(new_nodes);
+        }
         let place = |(group, policy, taints): &Pool| Place {
             taints: taints.clone(),
             selector: policy.node_selector.clone(),
@@ -70,23 +84,7 @@ impl View<'_> {
                 function.tolerations.extend(policy.tolerations);
             }
         }
-        Some(Placement { all, places, members })
-    }
-
-    /// Whether an autoscaler may add nodes for a function. Only a group that lists its nodes surely gets none.
-    pub async fn may_grow(self, node_group: Option<&str>) -> bool {
-        if let Some(group) = node_group
-            && let Value::Value(policy) = self.node_group(group).await
-            && policy.node_selector.contains_key(GROUP_KEY)
-        {
-            return false;
-        }
-        let Some(api) = self.api else { return true };
-        let status = Kind::CONFIG_MAP.within("kube-system", "cluster-autoscaler-status");
-        !matches!(
-            (api.served(&KARPENTER_POOL).await, self.object(&status).await),
-            (Ok(None), Some(None))
-        )
+        Some(Placement { all, places, members, to_come })
     }
 
     /// A function's own pods that have not ended, as they are now.

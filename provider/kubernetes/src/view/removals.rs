@@ -60,7 +60,8 @@ pub async fn vacates(names: &[&str], cx: &Context) -> Result<bool> {
     soon(|| Planned::of(cx).with_removals(is_vacated), cx).await
 }
 
-async fn soon(holds: impl Fn() -> bool, cx: &Context) -> Result<bool> {
+/// Whether something comes to hold while this plan's other resources are being planned.
+pub(super) async fn soon(holds: impl Fn() -> bool, cx: &Context) -> Result<bool> {
     let started = Instant::now();
     while !holds() && started.elapsed() < PLANNING_LAG {
         cx.sleep(Duration::from_millis(50)).await?;

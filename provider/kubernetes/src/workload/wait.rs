@@ -128,7 +128,9 @@ impl Judge {
         let is_past_hope = self.cause.as_ref().is_some_and(|(cause, since)| {
             matches!(cause.outlook, Outlook::FailsAfter(limit) if now - *since >= limit)
         });
-        is_past_hope || (is_overdue && self.is_blocked())
+        let is_hindered =
+            self.cause.as_ref().is_some_and(|(cause, _)| cause.outlook <= Outlook::Blocked);
+        is_past_hope || (is_overdue && is_hindered)
     }
 
     fn reason(&self, progress: &RolloutProgress) -> String {
@@ -147,18 +149,19 @@ mod tests {
 
     #[test]
     fn a_rollout_fails_when_its_cause_has_lasted_and_never_for_being_slow() {
-        use Outlook::{Blocked, Starting};
+        use Outlook::{AwaitsNode, Blocked, Starting};
         let (rolling, doubtful) = (Stage::Replacing, Outlook::DOUBTFUL);
         let (missed_before, missed) =
             (Stage::Overdue(Timestamp::MIN), Stage::Overdue(Timestamp::MAX));
         // One diagnosis a minute, and the stage at the last.
-        let cases: [(&[Outlook], Stage, bool); 8] = [
+        let cases: [(&[Outlook], Stage, bool); 9] = [
             (&[Outlook::HOPELESS], rolling, true),
             (&[doubtful, doubtful], rolling, false),
             (&[doubtful, doubtful, doubtful], rolling, true),
             (&[doubtful, Starting, doubtful, doubtful], rolling, false),
             (&[Blocked; 9], rolling, false),
             (&[Blocked], missed, true),
+            (&[AwaitsNode], missed, false),
             (&[Blocked], missed_before, false),
             (&[Blocked, Starting], missed, false),
         ];

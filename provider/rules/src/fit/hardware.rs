@@ -1,5 +1,7 @@
 //! A quota against the nodes, and against what already runs on it.
 
+use std::collections::BTreeMap;
+
 use super::{
     Finding, NamedQuota, Siblings, amount_of, listed,
     offer::{missing_resource, published_cards, supply},
@@ -9,7 +11,7 @@ use crate::{
     Amounts, Attribute, Quantity,
     gpu::{self, NVIDIA},
     inventory::Node,
-    quota::{Backend, Share, amount},
+    quota::{Backend, Share, VOLCANO_NODE_GROUP_LABEL, amount},
 };
 
 impl NamedQuota<'_> {
@@ -79,6 +81,24 @@ impl NamedQuota<'_> {
             ),
         );
         Some(Finding { problem, advisory })
+    }
+
+    /// What it means under Volcano that it names an autoscaled node group whose `selector` lacks Volcano's label.
+    pub fn on_unlabelled_nodes(
+        self,
+        at: &Attribute,
+        group: &str,
+        selector: &BTreeMap<String, String>,
+    ) -> Option<Finding> {
+        let problem = at.problem(
+            format!("Quota {:?} will not reach the new nodes of node group {group:?}", self.name),
+            format!(
+                "Volcano knows a group's nodes by the label {VOLCANO_NODE_GROUP_LABEL}={group}, which the provider \
+                 cannot give a node that joins between two applies. Have the pool give it, and add it to the \
+                 group's node_selector."
+            ),
+        );
+        (!selector.contains_key(VOLCANO_NODE_GROUP_LABEL)).then(|| problem.certain())
     }
 
     /// What it means that a node group or flavor, which it names `at` an attribute, does not exist.

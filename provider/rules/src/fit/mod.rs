@@ -15,6 +15,7 @@
 //! | function | [`Workload::in_pools`] | the pool that Kueue will choose |
 //! | function | [`Workload::on_nodes`] | the nodes, and their [`UseByNode`] |
 //! | function | [`Workload::as_gang`] | whether the scheduler starts a replica of several pods whole |
+//! | function | [`Autoscalers::prospect`] | the nodes that may come, which [`GrowingGroup`] gives the other checks |
 //! | function | [`Workload::in_node_group`], [`Workload::in_project`] | what they permit |
 //! | function | [`Workload::under_volcano`], [`Workload::under_kueue`] | the scheduler's configuration |
 //! | quota | [`NamedQuota::in_ancestors`], [`NamedQuota::over_children`] | its family |
@@ -32,6 +33,7 @@ mod configuration;
 mod family;
 mod forecast;
 mod gang;
+mod growth;
 mod hardware;
 mod load;
 mod offer;
@@ -63,6 +65,7 @@ pub use configuration::{KueueConfiguration, missing_scheduler};
 pub use family::LOWERING_A_FAMILY;
 pub use forecast::{Arrivals, Forecast, Membership, Neighbour, Queue, QueueTree, Scene};
 pub use gang::{Gang, GangSupport, LeaderWorkerSetConfiguration};
+pub use growth::{Autoscaled, Autoscalers, GrowingGroup, Prospect};
 pub use load::Load;
 pub use pods::{UseByNode, footprint, occupy, pod_requests};
 pub use pools::Place;

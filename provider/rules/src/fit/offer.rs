@@ -96,14 +96,14 @@ fn missing_component(nodes: &[Node], system: &System) -> Option<Problem> {
 
 pub(super) fn has_model(node: &Node, pod: &PodGpu) -> bool {
     pod.products.is_empty()
-        || node.labels.get(product::LABEL).is_some_and(|has| pod.products.contains(has))
+        || node.product().is_some_and(|has| pod.products.iter().any(|it| it == has))
 }
 
 fn missing_model(nodes: &[Node], model: &str, pod: &PodGpu) -> Option<Problem> {
     if nodes.iter().any(|node| has_model(node, pod)) {
         return None;
     }
-    let models: BTreeSet<_> = nodes.iter().filter_map(|node| node.label(product::LABEL)).collect();
+    let models: BTreeSet<_> = nodes.iter().filter_map(Node::product).collect();
     let detail = if models.is_empty() {
         format!(
             "No node has the label {}. Install GPU Feature Discovery, which the GPU operator \

@@ -52,6 +52,9 @@ pub(super) fn meets(value: Option<&str>, operator: &str, values: Option<&[String
         "DoesNotExist" => value.is_none(),
         "Gt" => order().is_some_and(|order| order.is_gt()),
         "Lt" => order().is_some_and(|order| order.is_lt()),
+        // Only Karpenter's requirements have these two.
+        "Gte" => order().is_some_and(|order| order.is_ge()),
+        "Lte" => order().is_some_and(|order| order.is_le()),
         _ => false,
     }
 }

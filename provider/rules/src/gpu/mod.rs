@@ -4,6 +4,7 @@
 //! pod needs on a given cluster, and [`GpuRequest::read`] goes back. Problems are at `gpu.*`.
 
 pub mod baidu;
+mod cloud;
 mod pod;
 pub mod product;
 mod read;
@@ -12,6 +13,7 @@ mod system;
 mod tests;
 mod validate;
 
+pub use cloud::ModelLabel;
 pub use pod::PodGpu;
 pub(crate) use pod::kai_gpus;
 pub use system::System;

@@ -106,7 +106,7 @@ impl Node {
     /// From a device plugin's resources and the labels of feature discovery.
     fn advertised_gpus(&self) -> Option<(String, Gpus)> {
         let label = |name: &str| self.label(&format!("{NVIDIA}.{name}"))?.parse::<u64>().ok();
-        let product = self.label(product::LABEL).unwrap_or_default();
+        let product = self.product().unwrap_or_default();
         let cgpu = self.capacity.iter().find(|(name, n)| baidu::is_card(name) && !n.is_zero());
         let cgpu = cgpu.map(|(name, _)| name.as_str());
         let whole = |name: &str| cgpu.map_or([NVIDIA, AMD].contains(&name), |cgpu| name == cgpu);

@@ -3,6 +3,7 @@ use std::{
     fmt,
 };
 
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::Value;
 
@@ -17,6 +18,8 @@ pub struct Node {
     pub name: String,
     /// `metadata.uid`
     pub uid: String,
+    /// `metadata.creationTimestamp`
+    pub created: Option<Timestamp>,
     /// The keys of the labels that each field manager has put on it by server-side apply.
     pub applied_labels: BTreeMap<String, BTreeSet<String>>,
     /// All labels. GPUd's chart can keep a token in one, so never copy them into state or logs.
@@ -86,6 +89,7 @@ impl From<&Value> for Node {
         Self {
             name: json::text(node, "/metadata/name"),
             uid: json::text(node, "/metadata/uid"),
+            created: json::get(node, "/metadata/creationTimestamp").map(|Time(time)| time),
             applied_labels: applied_labels.collect(),
             labels: json::map(node, "/metadata/labels"),
             annotations,

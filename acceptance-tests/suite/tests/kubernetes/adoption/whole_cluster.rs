@@ -167,7 +167,9 @@ fn a_stack_that_lost_its_state_is_found_by_a_query_by_identity_and_by_an_export(
     let plan = fresh.plan(format!("{hcl}{}", files("import-by-identity.tf")));
     let created: Vec<_> =
         plan.actions().into_iter().filter(|(_, it)| *it == Action::Create).collect();
-    assert_eq!(created, [("gpufleet_node_group.a10".to_owned(), Action::Create)], "{plan}");
+    let with_no_import =
+        ["a10", "burst"].map(|it| (format!("gpufleet_node_group.{it}"), Action::Create));
+    assert_eq!(created, with_no_import, "{plan}");
 
     let kubeconfig = sandbox.kubeconfig_path();
     let cautious = Export::new(Cli::Terraform, &kubeconfig, &[]);
@@ -188,7 +190,7 @@ fn a_stack_that_lost_its_state_is_found_by_a_query_by_identity_and_by_an_export(
     for change in plan.json()["resource_changes"].as_array().unwrap() {
         assert_eq!(change["change"]["before"], change["change"]["after"], "{plan}");
     }
-    assert_eq!(imports(plan.json()).len(), 6);
+    assert_eq!(imports(plan.json()).len(), 7);
 
     let queried = Stack::new(Cli::Terraform, sandbox.provider_block(""));
     assert_eq!(query(&queried, &["-generate-config-out=found.tf"]), imports(plan.json()));

@@ -1,3 +1,4 @@
+mod autoscaled;
 mod environment;
 mod exclusive;
 mod flavor;

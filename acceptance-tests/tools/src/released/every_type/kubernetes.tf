@@ -68,6 +68,13 @@ resource "gpufleet_node_group" "a10" {
   node_labels = { "dominodatalab.com/node-pool" = "default-gpu" }
 }
 
+resource "gpufleet_node_group" "burst" {
+  name             = "burst"
+  node_selector    = { "cloud.google.com/gke-nodepool" = "burst" }
+  accelerator_type = "NVIDIA L4"
+  autoscaled       = { max_nodes = 2, node = { gpu = 4, memory = "192Gi" } }
+}
+
 resource "gpufleet_quota" "research" {
   name  = "research"
   kind  = "parent"
@@ -159,4 +166,13 @@ resource "gpufleet_function" "transcribe" {
   resources   = { cpu = "500m" }
   gpu         = { fraction = 0.25 }
   wait        = false
+}
+
+resource "gpufleet_function" "idle" {
+  name       = "idle"
+  project    = gpufleet_project.vision.name
+  node_group = gpufleet_node_group.burst.name
+  image      = "example.com/idle:1"
+  replicas   = 0
+  gpu        = { model = "NVIDIA L4" }
 }

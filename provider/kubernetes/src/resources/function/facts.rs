@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gpufleet_plugin::{Context, Result};
 use gpufleet_rules::Scheduler;
-use gpufleet_rules::gpu::Platform;
+use gpufleet_rules::gpu::{ModelLabel, Platform};
 use gpufleet_rules::inventory::Distribution;
 use serde::{Deserialize, Serialize};
 
@@ -97,6 +97,9 @@ impl Facts {
             Box::pin(multi_node::require_controller(api)).await?;
             Box::pin(multi_node::confine(function, &mut facts, View::fresh(api))).await?;
         }
+        if previous.is_none() {
+            facts.note_model_labels(function, None, View::fresh(api)).await;
+        }
         policy.iter().try_for_each(|policy| function.check_permitted(policy, &facts))?;
         Ok(facts)
     }
@@ -122,6 +125,32 @@ impl Facts {
         let is_ours = self.selector.contains_key(FUNCTION_LABEL) || prior.common.is_from_a_create();
         if self.restarts && is_ours && self.pod.defaults == Defaults::Deferred {
             self.pod.defaults = Defaults::InForce;
+        }
+    }
+
+    /// Adds the labels by which this cluster names the function's card. That changes the template, so it waits for
+    /// an update that restarts the pods anyway, and an imported pod's for another model or node group. A cloud's label is never
+    /// dropped: the nodes that called for it may come back.
+    pub async fn note_model_labels(
+        &mut self,
+        desired: &Function,
+        prior: Option<&Function>,
+        view: View<'_>,
+    ) {
+        let product =
+            |function: &Function| function.pod.devices.gpu.as_ref().and_then(Gpu::product);
+        let is_as_imported = self.pod.defaults == Defaults::Imported
+            && prior.is_some_and(|it| {
+                product(it) == product(desired) && it.node_group == desired.node_group
+            });
+        if is_as_imported || prior.is_some() && !self.restarts {
+            return;
+        }
+        self.pod.model_labels.remove(&ModelLabel::NodeGroup);
+        if let Some(product) = product(desired).filter(|_| !self.cce) {
+            self.pod
+                .model_labels
+                .extend(Box::pin(view.model_labels(&product, desired.node_group.as_deref())).await);
         }
     }
 

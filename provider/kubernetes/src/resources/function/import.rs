@@ -160,6 +160,7 @@ impl Import {
         facts.multi_node = multi_node_facts.unwrap_or_default();
         facts.inherited = policy.as_ref().map(Inherited::offered_by);
         facts.pod.secrets = Secrets::revision_in(container, name);
+        facts.pod.read_model_labels(template_of(&workload));
         Ok(Self { function, facts, policy, live: Live::new(key, workload) })
     }
 

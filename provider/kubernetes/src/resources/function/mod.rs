@@ -45,6 +45,7 @@ use transition::Update;
 use crate::apply::{self, Common, Composite, Live, Manifest};
 use crate::client::{Api, Json, Key, Kind, Kubernetes};
 use crate::resources::adoption::Purpose;
+use crate::view::View;
 use crate::workload::pod::{self, Defaults, Inherited, Pod, Ports};
 use crate::workload::{Deployment, LeaderWorkerSet, WorkloadKind, kind_of, template_of};
 
@@ -184,6 +185,7 @@ impl Composite for Function {
     ) -> Result<Facts> {
         let mut facts = Box::pin(Facts::find(self, Some(previous), api)).await?;
         facts.note_restart(self, prior, previous);
+        facts.note_model_labels(self, Some(prior), View::fresh(api)).await;
         Box::pin(self.dry_run(&facts, api)).await?;
         if let Some(live) = &api.get(&self.workload_key()).await? {
             let template = &self.template(&facts)?;

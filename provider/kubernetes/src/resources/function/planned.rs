@@ -91,6 +91,9 @@ impl PlannedFunction {
         if let Some((prior, previous)) = plan.prior().zip(previous).filter(|_| plan.is_change()) {
             facts.note_restart(&function, prior, previous);
         }
+        if plan.is_change() {
+            facts.note_model_labels(&function, plan.prior(), view).await;
+        }
         match function.template(&facts) {
             Ok(template) => Ok(Some(Self { function, facts, policy, template, is_exact })),
             Err(problem) if is_exact && plan.is_change() => Err(problem),

@@ -112,6 +112,7 @@ async fn is_stuck(cause: &Cause, kind: &dyn WorkloadKind, workload: &Value, api:
     match cause.outlook {
         Outlook::Starting => false,
         Outlook::HOPELESS => true,
+        Outlook::AwaitsNode => matches!(kind.progress(workload).stage, Stage::Overdue(_)),
         // In a rollout that goes well, a new pod waits for the GPUs and the quota of one that is ending.
         Outlook::Blocked | Outlook::FailsAfter(_) => {
             let pods = api.list::<Pod>(&kind.pods(workload)).await;

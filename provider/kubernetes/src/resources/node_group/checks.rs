@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use super::claims::{Claim, Claims, Rivals, overlap};
 use super::facts::{Serves, no_such_node, no_such_project};
-use super::{Labels, NodeGroup as Group, Status, destroy, flavor, marks, stranded};
+use super::{Labels, NodeGroup as Group, Status, autoscaled, destroy, flavor, marks, stranded};
 use crate::client::{Api, Json, Kind, Selection};
 use crate::problems::report;
 use crate::view::Planned;
@@ -45,6 +45,7 @@ pub async fn check(plan: &mut Plan<Group>, api: Api<'_>) -> Result<()> {
     }
     check_members(plan, &claim, &nodes);
     check_rdma(plan, &members);
+    Box::pin(autoscaled::check(plan, &members, api)).await;
     let Some(group) = plan.whole().filter(|_| plan.is_change()) else { return Ok(()) };
     let group = group.exempting(&Serves::find(api).await.unwrap_or_default());
     check_projects(plan, &group, api).await;
@@ -127,12 +128,14 @@ fn check_members(plan: &mut Plan<Group>, claim: &Claim, nodes: &[Node]) {
             plan.finding(no_such_node(&name, nodes));
         }
     }
-    // Only advice: a pool that scales from zero has no node yet.
+    // Only advice: the same apply may make the nodes.
     if let Claim::Selected(selector) = claim
+        && plan.is_null(Group::AUTOSCALED)
         && changes_members(plan)
         && claim.members(nodes).is_empty()
     {
-        let problem = Problem::new("No node matches the selector", why_none_match(selector, nodes));
+        let problem = Problem::new("No node matches the selector", why_none_match(selector, nodes))
+            .note("If its pool scales from zero, set `autoscaled`.");
         plan.advise(problem.at(Group::NODE_SELECTOR));
     }
 }

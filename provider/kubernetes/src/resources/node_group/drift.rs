@@ -33,7 +33,7 @@ impl NodeGroup {
             listed(members.filter(|name| {
                 !facts.layout.members.contains(*name) && !rivals.contains_key(*name)
             }));
-        if self.exclusive && !joined.is_empty() {
+        if self.exclusive && self.autoscaled.is_none() && !joined.is_empty() {
             let policy = admission::POLICY.named(&shared_name(&self.name));
             found.push(Drift::of(&policy, format!("does not cover {joined} yet")));
         }

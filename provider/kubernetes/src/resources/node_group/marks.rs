@@ -30,6 +30,8 @@ pub struct Marks {
     claim: Claim,
     labels: Labels,
     is_tainting: bool,
+    /// Whether members join between two applies, and so may lack the labels.
+    is_autoscaled: bool,
 }
 
 fn manager(group: &str) -> String {
@@ -61,6 +63,7 @@ impl Marks {
             claim: Claim::NOTHING,
             labels: Labels::new(),
             is_tainting: false,
+            is_autoscaled: group.autoscaled.is_some(),
         }
     }
 
@@ -186,6 +189,7 @@ impl Marks {
                         live.map(|live| Drift::of_field(&key, &live, &path, &self.manager())),
                     );
                 }
+                None if self.is_autoscaled => {}
                 None => found.push(at(&path, "is missing")),
             }
         }

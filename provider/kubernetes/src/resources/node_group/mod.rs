@@ -1,6 +1,7 @@
 //! `gpufleet_node_group`: a set of nodes, who may use them, and what runs on them inherits.
 
 mod adoption;
+mod autoscaled;
 mod checks;
 mod claims;
 mod data_source;
@@ -24,6 +25,7 @@ mod validate;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use autoscaled::Autoscaled;
 pub use data_source::NodeGroupData;
 use gpufleet_plugin::{Attributes, Parsed, Secret};
 use gpufleet_rules::{Toleration, names};
@@ -53,6 +55,10 @@ pub struct NodeGroup {
     /// The members, by labels that each of them has. A node that joins later is a member at once.
     #[attribute(checked, check_keys = names::label_key, check_keys = not_reserved, check = names::label_value)]
     node_selector: Option<Labels>,
+    /// Say that an autoscaler adds and removes its members. Checks then count the nodes that can come, it is healthy
+    /// when empty, and functions wait for a node. See [autoscaled nodes](../guides/autoscaled-nodes.md).
+    #[attribute(checked)]
+    autoscaled: Option<Autoscaled>,
     /// The taints of its members that its functions tolerate, each as `KEY[=VALUE][:EFFECT]`, such as
     /// `sku=gpu:NoSchedule`. A value or an effect that is left out matches any. Under Kueue its flavor has them too.
     #[attribute(check = not_a_groups_taint)]

@@ -44,7 +44,12 @@ pub fn policy(
     if !interfaces.is_empty() {
         env.extend(INTERFACE_VARIABLES.map(|name| (name.to_owned(), interfaces.join(","))));
     }
+    let autoscaled = match group.known(NodeGroup::AUTOSCALED)? {
+        Some(autoscaled) => Some(autoscaled.model(group.known(NodeGroup::ACCELERATOR_TYPE)?)),
+        None => None,
+    };
     Some(NodeGroupPolicy {
+        autoscaled,
         node_selector: group.known(NodeGroup::NODE_SELECTOR)?.unwrap_or(listed),
         used_by: group.known(NodeGroup::USED_BY)?,
         exclusive: group.known(NodeGroup::EXCLUSIVE)?,
@@ -100,6 +105,7 @@ impl NodeGroup {
         Self {
             node_selector: settings.nodes.is_none().then_some(policy.node_selector),
             nodes: settings.nodes,
+            autoscaled: policy.autoscaled.map(Into::into),
             tolerations: policy.tolerations.into_iter().map(Parsed).collect(),
             used_by: policy.used_by,
             visible_to: settings.visible_to,

@@ -17,7 +17,7 @@ type Reasons = BTreeMap<String, String>;
 
 #[derive(Clone, Default, Attributes)]
 pub struct Status {
-    /// Whether it has members, and all of them are healthy.
+    /// Whether all of its members are healthy, and it has some or is `autoscaled`.
     ready: bool,
     /// `Ready`; `Degraded` with an unhealthy member; `Unverified` with an unverified one; `Empty`; or `Unknown`
     /// when the nodes cannot be read.
@@ -48,7 +48,7 @@ impl Status {
         let mut unhealthy: Reasons =
             absent.map(|name| (name, "not in the cluster".to_owned())).collect();
         let mut unverified = Reasons::new();
-        for node in &members {
+        for node in members.iter().filter(|node| !group.is_in_transit(node)) {
             let mut health = node.health(&expect, answers.get(&node.name));
             health.faults.extend(
                 rivals.get(&node.name).map(|other| format!("also in node group {other:?}")),
@@ -69,7 +69,10 @@ impl Status {
         } else if !unverified.is_empty() {
             ("Unverified", Some(summary("Unverified", &unverified)))
         } else if members.is_empty() {
-            ("Empty", Some("No node matches its selector.".to_owned()))
+            (
+                "Empty",
+                group.autoscaled.is_none().then(|| "No node matches its selector.".to_owned()),
+            )
         } else {
             ("Ready", None)
         };

@@ -4,6 +4,7 @@ use gpufleet_plugin::{AttributePath, Draft, Problem, Result};
 use gpufleet_rules::quota::VOLCANO_NODE_GROUP_LABEL;
 
 use super::NodeGroup as Group;
+use super::autoscaled::Autoscaled;
 use super::record::INTERFACE_VARIABLES;
 
 /// Linux's limit.
@@ -12,6 +13,7 @@ const LONGEST_INTERFACE: usize = 15;
 pub fn validate(config: &Draft<Group>) -> Result<()> {
     let mut problems = Problems(Vec::new());
     members(config, &mut problems);
+    growth(config, &mut problems);
     access(config, &mut problems);
     environment(config, &mut problems);
     Problem::all(problems.0)
@@ -62,6 +64,29 @@ fn members(config: &Draft<Group>, problems: &mut Problems) {
             problems
                 .add(at, "A group cannot set a label by which it selects its members. Remove it.");
         }
+    }
+}
+
+fn growth(config: &Draft<Group>, problems: &mut Problems) {
+    let Some(autoscaled) = config.nested(Group::AUTOSCALED) else { return };
+    if config.is_set(Group::NODES) {
+        problems.add(
+            Group::AUTOSCALED,
+            "Nodes that come and go cannot be listed. Use `node_selector` in place of `nodes`.",
+        );
+    }
+    if config.known(Group::NODE_LABELS).is_some_and(|labels| !labels.is_empty()) {
+        problems.add(
+            Group::NODE_LABELS,
+            "The provider cannot label a node that joins between two applies. Have the pool give these labels.",
+        );
+    }
+    let Some(node) = autoscaled.known(Autoscaled::NODE) else { return };
+    if node.is_empty() {
+        problems.add(Group::AUTOSCALED, "Say what each node offers, such as `node = { gpu = 8 }`.");
+    }
+    if let Some(Err(error)) = node.get("memory").map(|amount| amount.check_size()) {
+        problems.add(Group::AUTOSCALED, &format!("In node.memory, {error}"));
     }
 }
 

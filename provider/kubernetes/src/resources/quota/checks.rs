@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gpufleet_plugin::{Plan, Value};
-use gpufleet_rules::fit::{Finding, NamedQuota, Siblings};
+use gpufleet_rules::fit::{Finding, NamedQuota, Siblings, Workload};
 use gpufleet_rules::inventory::Node;
 use gpufleet_rules::quota::{self as rules, ANY_FLAVOR, Backend};
+use gpufleet_rules::scheduler::NodeGroups;
 use tokio::sync::Mutex;
 
 use super::{Model, Quota, backend};
@@ -34,7 +35,7 @@ impl Checks<'_> {
         }
         report(plan, self.under_parent().await);
         let ancestors = view.ancestors(quota.quota, backend).await;
-        let places = self.places(plan).await;
+        let places = Box::pin(self.places(plan)).await;
         let siblings = self.siblings().await;
         let mut siblings = siblings.lock().await;
         siblings.insert(quota, backend);
@@ -96,18 +97,33 @@ impl Checks<'_> {
         let Ok(nodes) = api.nodes().await else { return found };
         for (at, place) in self.quota.quota.places() {
             let Some(name) = place.filter(|name| *name != ANY_FLAVOR) else {
-                found.insert(place.map(str::to_owned), Arc::clone(&nodes));
+                found.insert(place.map(str::to_owned), Box::pin(self.whole_cluster(&nodes)).await);
                 continue;
             };
-            if let Value::Value(NodeGroupPolicy { used_by: Some(projects), .. }) =
-                self.view.node_group(name).await
+            let group = self.view.node_group(name).await.as_option().unwrap_or_default();
+            if let Some(projects) = &group.used_by {
+                report(plan, self.quota.outside_node_group(&at, name, projects));
+            }
+            if group.autoscaled.is_some()
+                && self.backend.scheduler().profile().node_groups == NodeGroups::NodeLabel
             {
-                report(plan, self.quota.outside_node_group(&at, name, &projects));
+                report(plan, self.quota.on_unlabelled_nodes(&at, name, &group.node_selector));
             }
             match self.selector(name, api).await {
                 Value::Value(node_selector) => {
                     let policy = NodeGroupPolicy { node_selector, ..NodeGroupPolicy::default() };
-                    let members = async { Arc::new(self.view.members(name, &policy, &nodes)) };
+                    let members = async {
+                        let mut members = self.view.members(name, &policy, &nodes);
+                        members.extend(
+                            Box::pin(self.view.nodes_to_come(
+                                &[name],
+                                &nodes,
+                                &Workload::default(),
+                            ))
+                            .await,
+                        );
+                        Arc::new(members)
+                    };
                     // Until the group itself is planned, its members are the recorded ones.
                     let key = format!("{name} {}", self.view.planned.policy(name).is_some());
                     found.insert(place.map(str::to_owned), api.once(&key, members).await);
@@ -117,6 +133,23 @@ impl Checks<'_> {
             }
         }
         found
+    }
+
+    /// `nodes`, with those that can still come. The quota refers to no group, so it may be planned before one that
+    /// would give it what `nodes` lack.
+    async fn whole_cluster(&self, nodes: &Arc<Vec<Node>>) -> Arc<Vec<Node>> {
+        let mut new_nodes = self.view.nodes_to_come(&[], nodes, &Workload::default()).await;
+        if new_nodes.is_empty()
+            && !self.quota.on_nodes(|_| nodes, &Siblings::default(), self.backend).is_empty()
+        {
+            self.view.await_autoscaled_group().await;
+            new_nodes = self.view.nodes_to_come(&[], nodes, &Workload::default()).await;
+        }
+        if new_nodes.is_empty() {
+            Arc::clone(nodes)
+        } else {
+            Arc::new([nodes.as_slice(), &new_nodes].concat())
+        }
     }
 
     /// The labels of the nodes in a place, which something else may have made.

@@ -1,5 +1,6 @@
 //! Gathers what the rules need to tell whether a function's pods will run. Whatever is unknown skips its check.
 
+mod growth;
 mod queue;
 
 use std::sync::Arc;
@@ -151,7 +152,11 @@ async fn gather(
         let astray = Box::pin(checks.astray(nodes.placement.nodes())).await;
         let of_cards = checks.workload.on_shared_cards(nodes.placement.nodes(), platform);
         let of_blocks = checks.workload.in_unknown_blocks(nodes.placement.nodes());
-        let of_nodes = in_wrong_pool.or_else(|| checks.on_nodes(nodes, &running));
+        let of_growth = Box::pin(checks.without_new_nodes(&nodes.placement, &nodes.used)).await;
+        let of_nodes = match in_wrong_pool.or_else(|| checks.on_nodes(nodes, &running)) {
+            Some(finding) => Some(Box::pin(checks.unless_nodes_come(finding)).await),
+            None => of_growth,
+        };
         checks.findings.extend([astray, of_blocks, of_nodes.or(of_cards)].into_iter().flatten());
     }
     checks.findings

@@ -3,6 +3,7 @@
 //! A container's output can hold secrets that we cannot know. So nothing here quotes a log, a termination
 //! message, or what a probe or a hook printed.
 
+mod growth;
 mod pod;
 mod queue;
 #[cfg(test)]
@@ -36,6 +37,8 @@ pub enum Outlook {
     FailsAfter(Duration),
     /// It needs something that may come at any time, such as a node or a Secret.
     Blocked,
+    /// It needs a node, and one can still come. That may take longer than any deadline of the rollout's own.
+    AwaitsNode,
     /// Nothing is wrong: it pulls its image, or loads its model.
     Starting,
 }
@@ -61,7 +64,8 @@ pub async fn diagnose(
 ) -> Option<Cause> {
     let pods = current_pods(kind, workload, api).await.unwrap_or_default();
     let obstacle = kind.obstacle(workload, api).await;
-    Box::pin(diagnose_pods(&pods, obstacle, needed, api)).await
+    let cause = Box::pin(diagnose_pods(&pods, obstacle, needed, api)).await?;
+    Some(growth::revise(cause, &pods, workload, api).await)
 }
 
 /// The same for the pods of any workload, whose controller reports this `obstacle`.

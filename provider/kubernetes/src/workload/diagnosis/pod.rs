@@ -49,6 +49,12 @@ pub fn lacks_node(pod: &Pod) -> bool {
     pod.spec.as_ref().is_none_or(|spec| spec.node_name.is_none())
 }
 
+pub fn is_gated(pod: &Pod) -> bool {
+    pod.spec
+        .as_ref()
+        .is_some_and(|spec| spec.scheduling_gates.as_ref().is_some_and(|gates| !gates.is_empty()))
+}
+
 /// Whether its node has yet to start any of its containers.
 pub fn is_being_set_up(pod: &Pod) -> bool {
     let has_node = pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());

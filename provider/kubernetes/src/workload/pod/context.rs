@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gpufleet_rules::gpu::Platform;
+use gpufleet_rules::gpu::{ModelLabel, Platform};
 use serde::{Deserialize, Serialize};
 
 use super::placement::Foreign;
@@ -36,6 +36,9 @@ pub struct PodFacts {
     pub defaults: Defaults,
     /// The placement that 0.1.0 imported without an attribute.
     pub foreign: Foreign,
+    /// The other ways than feature discovery's label by which it selects `gpu.model`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub model_labels: BTreeSet<ModelLabel>,
     /// An imported pod's name for the volume at `/dev/shm`.
     pub shared_memory_volume: Option<String>,
     /// Those of `command` and `args` that import left out of state, since they may hold a secret.

@@ -101,6 +101,11 @@ impl Gpu {
         }
     }
 
+    /// Its `model`, as a node's label spells it.
+    pub fn product(&self) -> Option<String> {
+        self.model.as_ref().map(|model| product::label_value(&model.0.0))
+    }
+
     pub fn names_only_a_model(&self) -> bool {
         self.model.is_some() && self.resource.is_none() && self.sharing.is_none()
     }
@@ -166,7 +171,7 @@ impl Group for Devices {
     fn import(&mut self, _: &Pod, cx: &PodContext, found: &LivePod) -> Result<()> {
         self.read(cx, found, true);
         let gpu = self.translate(cx.platform).unwrap_or_default();
-        let mut affinity = placement::affinity(&gpu, &cx.facts.foreign);
+        let mut affinity = placement::affinity(&gpu, cx.facts);
         prune(&mut affinity);
         if affinity != found.spec["affinity"] {
             self.gpu = None;

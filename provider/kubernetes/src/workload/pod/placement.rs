@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use gpufleet_plugin::{Attributes, Parsed, Problem, Result};
-use gpufleet_rules::gpu::{PodGpu, product};
+use gpufleet_rules::gpu::{ModelLabel, PodGpu, product};
 use gpufleet_rules::{Toleration, names};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Defaults, Group, LivePod, Pod, PodContext, Template};
+use super::{Defaults, Group, LivePod, Pod, PodContext, PodFacts, Template};
 use crate::client::Json;
 use crate::view::node_group::{self, GROUP_KEY};
 
@@ -116,19 +116,34 @@ fn inherited_tolerations(cx: &PodContext) -> impl Iterator<Item = Value> + use<>
     own_taint.into_iter().chain(others)
 }
 
-pub fn affinity(gpu: &PodGpu, foreign: &Foreign) -> Value {
-    let model = gpu.node_requirement().filter(|_| !foreign.selects_model());
-    let mut terms = foreign.node_terms.clone();
-    if terms.is_empty() && model.is_some() {
+pub fn affinity(gpu: &PodGpu, facts: &PodFacts) -> Value {
+    let by_product = gpu.node_requirement().filter(|_| !facts.foreign.selects_model());
+    let product = gpu.products.first().filter(|_| by_product.is_some());
+    let by_others = facts.model_labels.iter().filter_map(|label| label.term(product?));
+    let ways: Vec<Vec<Value>> =
+        [by_product.into_iter().collect()].into_iter().chain(by_others).collect();
+    let mut terms = facts.foreign.node_terms.clone();
+    if terms.is_empty() && product.is_some() {
         terms.push(json!({}));
     }
-    // Terms are alternatives, so the model goes into each.
-    let with_model = |term: &Value| {
-        let rules: Vec<_> = term["matchExpressions"].items().iter().chain(&model).collect();
+    // Terms are alternatives, so each way to select the model goes into each.
+    let with_model = |term: &Value, way: &[Value]| {
+        let rules: Vec<_> = term["matchExpressions"].items().iter().chain(way).collect();
         json!({ "matchExpressions": rules, "matchFields": term["matchFields"] })
     };
-    let terms: Value = terms.iter().map(with_model).collect();
+    let terms: Value =
+        terms.iter().flat_map(|term| ways.iter().map(move |way| with_model(term, way))).collect();
     json!({ "nodeAffinity": { REQUIRED: { "nodeSelectorTerms": terms } } })
+}
+
+impl PodFacts {
+    /// Notes the ways by which an imported template selects its card.
+    pub fn read_model_labels(&mut self, template: &Value) {
+        let terms = &template["spec"]["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"];
+        let products = PodGpu::from_json(template, &Value::Null).products;
+        self.model_labels =
+            products.first().map(|it| ModelLabel::among(it, terms.items())).unwrap_or_default();
+    }
 }
 
 fn spread(label: &str, cx: &PodContext) -> Value {
@@ -159,7 +174,7 @@ impl Group for Placement {
             // Named even when it is the default, so that a change of it is drift.
             "schedulerName": cx.platform.scheduler.profile().pod_scheduler_name.unwrap_or("default-scheduler"),
             "nodeSelector": self.selector(pod, &gpu, cx)?,
-            "affinity": affinity(&gpu, &cx.facts.foreign),
+            "affinity": affinity(&gpu, cx.facts),
             "tolerations": self.all_tolerations(pod, &gpu, cx),
             "topologySpreadConstraints": spread_by.as_ref().map(|label| [spread(label, cx)]),
             "priorityClassName": priority_class,

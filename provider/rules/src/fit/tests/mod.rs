@@ -1,5 +1,6 @@
 mod budgets;
 mod gangs;
+mod growth;
 mod nodes;
 mod pods;
 mod quotas;
