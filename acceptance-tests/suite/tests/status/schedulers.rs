@@ -103,9 +103,9 @@ impl Team {
 }
 
 fn gpus(amount: &Value) -> f64 {
-    let text = amount.as_str().map_or_else(|| amount.to_string(), str::to_owned);
+    let text = amount.as_str().unwrap_or("0");
     text.strip_suffix('m')
-        .map_or_else(|| text.parse().unwrap_or(0.0), |it| it.parse::<f64>().unwrap() / 1000.0)
+        .map_or_else(|| text.parse().unwrap(), |it| it.parse::<f64>().unwrap() / 1000.0)
 }
 
 #[test]
@@ -123,8 +123,8 @@ fn the_figures_equal_volcanos_own() {
         "/status/readyReplicas",
         2,
     );
-    team.job("train", json!({}), queued("train", 2000), false);
-    team.assert_agrees(VOLCANO_QUEUES, [4.0, 2000.0], |queue, _| {
+    team.job("train", json!({}), queued("train", 2001), false);
+    team.assert_agrees(VOLCANO_QUEUES, [4.0, 2001.0], |queue, _| {
         // Volcano's queue does not say what waits, and its PodGroups do. The stand-in makes none.
         let groups = Sandbox::shared().list(&format!(
             "/apis/scheduling.volcano.sh/v1beta1/namespaces/{}/podgroups",
@@ -132,7 +132,7 @@ fn the_figures_equal_volcanos_own() {
         ));
         let pending = groups.iter().filter(|it| it["status"]["phase"] == "Pending");
         let waiting: f64 = pending.map(|it| gpus(&it["spec"]["minResources"][GPU])).sum();
-        (gpus(&queue["allocated"][GPU]), waiting == 2000.0 || !has_real_schedulers())
+        (gpus(&queue["allocated"][GPU]), waiting == 2001.0 || !has_real_schedulers())
     });
 }
 
@@ -154,10 +154,10 @@ fn the_figures_equal_kais_own() {
     deploy(&team.name, deployment("chat", 3, &shared));
     // The real KAI takes the queue from a Job's own label, which only the PodGroup then shows.
     team.job("tune", labels.clone(), queued("tune", 3, !has_real_schedulers()), false);
-    team.job("train", labels.clone(), queued("train", 2000, true), false);
-    team.assert_agrees(KAI_QUEUES, [4.5, 2000.0], |queue, _| {
+    team.job("train", labels.clone(), queued("train", 2001, true), false);
+    team.assert_agrees(KAI_QUEUES, [4.5, 2001.0], |queue, _| {
         let [allocated, requested] = ["allocated", "requested"].map(|it| gpus(&queue[it][GPU]));
-        (allocated, requested - allocated == 2000.0)
+        (allocated, requested - allocated == 2001.0)
     });
 }
 

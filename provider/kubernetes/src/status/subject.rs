@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::reader::if_allowed;
+use crate::apply::FieldPath;
 use crate::client::{Api, ApiError, Json, Key, Kind, Selection};
 use crate::view::survey::UNFINISHED;
 use crate::workload::diagnosis::{diagnose, diagnose_pods};
@@ -158,6 +159,17 @@ impl Subject {
 }
 
 impl Unplaced {
+    /// The checks take a pod with no priority for a Deployment's, which KAI never preempts. It does preempt others.
+    pub fn rank_as_training(&mut self) {
+        let Some(rule) = self.scheduler.profile().preemptibility else { return };
+        let label = FieldPath::new(&["metadata", "labels", rule.label]);
+        if self.template["spec"]["priorityClassName"].is_null()
+            && label.get(&self.template).is_none()
+        {
+            label.set(&mut self.template, rule.yes.into());
+        }
+    }
+
     fn of(workload: &Value, replicas: u32, selector: Option<BTreeMap<String, String>>) -> Self {
         let (kind, scheduler) = (kind_of(workload), queue::scheduler_of(workload));
         let (size, same) =

@@ -97,7 +97,13 @@ pub async fn explain(
         let settings =
             Settings { scheduler: Some(Parsed(unplaced.scheduler)), ..options.settings() };
         let cx = Context::configured::<Kubernetes>(&settings);
+        if owner.kind != "Deployment" {
+            unplaced.rank_as_training();
+        }
         obstacles = Box::pin(check(&workload, unplaced, cluster.api(&cx))).await;
+        if obstacles.is_empty() {
+            state += " The checks find nothing in its way, in what this user may read.";
+        }
     }
 
     let held_in = || report.holders.iter().find(|it| it.workload == owner)?.quota.as_ref();

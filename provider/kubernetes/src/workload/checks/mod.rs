@@ -131,6 +131,8 @@ async fn gather(
     let (mut of_queues, mut starts_by_reclaim) = (None, false);
     if let Some((assigned, nodes)) = assigned.as_ref().zip(nodes.as_mut())
         && let Some(forecast) = Box::pin(checks.forecast(assigned, nodes, &running, api)).await
+        // A workload that waits has not got the room that an eviction would make.
+        && (is_planned || !forecast.starts_by_reclaim)
     {
         (of_queues, starts_by_reclaim, nodes.used) =
             (forecast.finding, forecast.starts_by_reclaim, forecast.used);
