@@ -7,7 +7,7 @@ pub const SOURCES: [&str; 2] =
     ["registry.terraform.io/gpufleet/gpufleet", "registry.opentofu.org/gpufleet/gpufleet"];
 
 const DESCRIPTION: &str = "Runs GPU clusters as code: who may use which GPUs, how many, and what runs on them. \
-    What a plan accepts will run, and a plan with no changes means that nothing has drifted.\n\n\
+    A plan tells you when a function will not fit its quota or its nodes, and shows what was changed outside.\n\n\
     Each system has its own optional settings, and is connected on first use. There is no default connection. \
     One provider block reaches one cluster; use aliases for more.";
 
