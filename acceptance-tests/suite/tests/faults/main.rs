@@ -1,4 +1,4 @@
-//! The Kubernetes resources when things go wrong: the promises of the guide to safety.
+//! The Kubernetes resources when things go wrong: the promises of the guide to recovery.
 #![allow(
     clippy::expect_used,
     clippy::panic,

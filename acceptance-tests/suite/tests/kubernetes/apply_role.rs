@@ -1,4 +1,4 @@
-//! The role that the guide to rights gives for an apply.
+//! The role that the guide to RBAC gives for an apply.
 
 use gpufleet_sandbox::{Sandbox, Scheduler};
 use gpufleet_suite::{Cli, Stack, examples_dir, repository_root};

@@ -19,7 +19,7 @@ fn every_resource_shows_its_import() {
 #[test]
 fn every_guide_has_a_title_and_a_place_in_the_registrys_sidebar() {
     let vendors = page::SUBCATEGORIES.map(|(_, name)| name);
-    let places = [&["General", "Kubernetes", "Contributing"][..], &vendors].concat();
+    let places = [&["General", "Kubernetes"][..], &vendors].concat();
     let guides = repository_root().join("docs/guides");
     for name in file_names(&guides).unwrap() {
         let text = fs::read_to_string(guides.join(&name)).unwrap();
