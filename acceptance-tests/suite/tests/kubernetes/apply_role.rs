@@ -7,7 +7,8 @@ const EVERY_TYPE: &str = "acceptance-tests/tools/src/released/every_type/kuberne
 
 #[test]
 fn it_is_enough_to_apply_and_destroy_every_type_under_every_scheduler() {
-    let sandbox = Sandbox::start(&[Scheduler::Volcano, Scheduler::Kai, Scheduler::Kueue]);
+    let sandbox =
+        Sandbox::with_leader_worker_set(&[Scheduler::Volcano, Scheduler::Kai, Scheduler::Kueue]);
     sandbox.add_example_fleet();
     sandbox.create_namespace("borrowed");
     let (user, role) = (sandbox.new_user(), examples_dir().join("rbac/apply.yaml"));
