@@ -6,13 +6,13 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 /// In a baseline, an object with this key stands for a value that may be a secret.
-const DIGEST: &str = "$sha256";
+const CHECKSUM: &str = "$checksum";
 
 /// How one kind of object is laid out.
 pub struct Layout {
     /// The lists whose items are compared one by one, each with the field that names an item.
     pub lists: &'static [(&'static str, &'static str)],
-    /// Whether a key's value may be a secret. State then holds only its digest, so it cannot be put back.
+    /// Whether a key's value may be a secret. State then holds only a checksum, so apply cannot put the value back.
     pub is_secret: fn(key: &str) -> bool,
     /// Whether the API can set a field, or with `is_removal` unset it.
     pub is_writable: fn(field: &str, is_removal: bool) -> bool,
@@ -91,13 +91,13 @@ impl Unmodelled {
         changes
     }
 
-    /// Without what is skipped, and with digests in place of secrets.
+    /// Without what is skipped, and with checksums in place of secrets.
     fn storable(&self, path: &[Step], value: &Value) -> Value {
         let is_secret = matches!(path.last(), Some(Step::Key(key)) if (self.layout.is_secret)(key));
         if self.skips(path) {
             return Value::Null;
         } else if is_secret && !is_zero(value) {
-            return json!({ DIGEST: format!("{:x}", Sha256::digest(value.to_string())) });
+            return json!({ CHECKSUM: checksum(value) });
         }
         let steps = self.steps(path, value);
         if let (Value::Array(items), true) = (value, steps.is_empty()) {
@@ -149,7 +149,7 @@ impl Unmodelled {
         };
         let remedy = if (self.layout.is_accepted)(&field, old.is_null()) {
             Remedy::Accept
-        } else if (self.layout.is_writable)(&field, old.is_null()) && !holds_digest(old) {
+        } else if (self.layout.is_writable)(&field, old.is_null()) && !holds_checksum(old) {
             Remedy::Undo
         } else {
             Remedy::None
@@ -160,7 +160,7 @@ impl Unmodelled {
     /// The parts of a value that are compared one by one.
     fn steps(&self, path: &[Step], value: &Value) -> Vec<Step> {
         match (value, path.last()) {
-            (Value::Object(fields), _) if !fields.contains_key(DIGEST) => {
+            (Value::Object(fields), _) if !fields.contains_key(CHECKSUM) => {
                 fields.keys().cloned().map(Step::Key).collect()
             }
             (Value::Array(items), Some(Step::Key(key))) => {
@@ -290,10 +290,17 @@ fn is_same(left: &Value, right: &Value) -> bool {
     }
 }
 
-fn holds_digest(value: &Value) -> bool {
+/// Sixteen bits show an edit, and are too few to single out a guess at a weak secret.
+fn checksum(value: &Value) -> String {
+    Sha256::digest(value.to_string()).iter().take(2).map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn holds_checksum(value: &Value) -> bool {
     match value {
-        Value::Object(fields) => fields.contains_key(DIGEST) || fields.values().any(holds_digest),
-        Value::Array(items) => items.iter().any(holds_digest),
+        Value::Object(fields) => {
+            fields.contains_key(CHECKSUM) || fields.values().any(holds_checksum)
+        }
+        Value::Array(items) => items.iter().any(holds_checksum),
         _ => false,
     }
 }

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use gpufleet_plugin::Context;
 use serde_json::{Value, json};
 
@@ -85,8 +87,15 @@ fn each_change_is_listed_without_its_value_and_undone_if_it_can_be() {
         assert_eq!(listed(&stored, &cx), remains, "{stored}");
         assert_eq!(stored["image"], json["image"]);
         assert!(!baseline(&cx).unwrap().to_string().contains("hunter"));
-        assert!(!stored.to_string().contains("sha256"), "{stored}");
+        assert!(!stored.to_string().contains("checksum"), "{stored}");
     }
+}
+
+#[test]
+fn a_baseline_does_not_single_out_a_weak_secret() {
+    let stored = |pin: u32| live(&json!({ "value": pin.to_string() })).to_baseline().to_string();
+    let distinct: BTreeSet<_> = (0..2000).map(stored).collect();
+    assert!((1900..2000).contains(&distinct.len()), "{}", distinct.len());
 }
 
 #[test]

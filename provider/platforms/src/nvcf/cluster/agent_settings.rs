@@ -20,9 +20,9 @@ const FIELDS: [&str; 2] = ["clusterConfigurations", "clusterConfigurationFiles"]
 /// Of a key that is revoked after one read, in case that fails.
 const BRIEF_LIFETIME: Duration = Duration::from_hours(24);
 
-/// Apply never puts a setting back, so a digest of a file is enough.
+/// A setting may hold a secret, such as a proxy's password. Apply never puts one back, so a checksum is enough.
 static LAYOUT: Layout =
-    Layout { is_secret: |key| key == FIELDS[1], is_accepted: |_, _| true, ..Layout::PLAIN };
+    Layout { is_secret: |key| key != FIELDS[0], is_accepted: |_, _| true, ..Layout::PLAIN };
 
 pub fn of(whole: &Record) -> Unmodelled {
     let json = FIELDS.into_iter().map(|field| (field, whole.unmodelled.get(field).cloned()));
@@ -82,5 +82,25 @@ impl Cluster {
         let record = Record::read_with_key(&self.id, &key.value, hosted, cx).await;
         Key::revoke(&key.key_id, hosted, cx).await;
         Ok(record?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn state_holds_the_names_of_settings_and_none_of_their_values() {
+        let record = json!({
+            "clusterId": "id", "clusterName": "lab",
+            "clusterConfigurations": { "Proxy": "http://me:hunter2@proxy" },
+            "clusterConfigurationFiles": { "policy": "hunter3" },
+        });
+        let cx = Context::standalone();
+        crate::drift::record(&of(&serde_json::from_value(record).unwrap()), &cx).unwrap();
+        let baseline = crate::drift::baseline(&cx).unwrap().to_string();
+        assert!(baseline.contains("Proxy") && !baseline.contains("hunter"), "{baseline}");
     }
 }
