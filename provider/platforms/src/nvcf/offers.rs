@@ -76,7 +76,7 @@ impl Offers {
     }
 
     fn add_clusters(&mut self, records: Vec<Record>) {
-        for record in records {
+        for record in records.into_iter().filter(Record::exists) {
             if record.is_ready() {
                 self.free_gpus.extend(record.gpu_usage.iter().map(|(gpu, usage)| {
                     let free = usage.available.try_into().unwrap_or_default();
@@ -148,6 +148,18 @@ pub fn size_of(instance_type: &str) -> Option<(u32, u32)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_deleted_cluster_is_not_waited_for() {
+        let cluster = |name: &str, status: &str| Record {
+            cluster_name: name.to_owned(),
+            status: status.to_owned(),
+            ..Record::default()
+        };
+        let mut offers = Offers::default();
+        offers.add_clusters(vec![cluster("old", "DELETED"), cluster("new", "NOT_READY")]);
+        assert_eq!(Vec::from_iter(offers.waiting), ["new"]);
+    }
 
     #[test]
     fn an_instance_types_name_gives_its_size() {

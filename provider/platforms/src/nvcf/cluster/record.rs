@@ -131,7 +131,7 @@ impl Record {
         operator.get(["v2", "sis", "clusters", id]).send(cx).await
     }
 
-    fn exists(&self) -> bool {
+    pub fn exists(&self) -> bool {
         self.status != "DELETED"
     }
 }
