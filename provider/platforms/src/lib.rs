@@ -2,7 +2,6 @@
 
 mod domino;
 mod drift;
-mod home;
 pub mod http;
 mod installation;
 mod json;

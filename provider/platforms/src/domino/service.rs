@@ -6,11 +6,11 @@ use gpufleet_plugin::{Attributes, Context, Result, Secret, Service};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::home::same_home;
 use crate::http::{
     Client, Connection, Credentials, Refusal, Vendor, base_url, check_url, from_env,
     missing_server, missing_setting, token_from,
 };
+use crate::installation;
 
 static VENDOR: Vendor = Vendor { name: "Domino", message, is_gone, advice };
 
@@ -127,7 +127,7 @@ impl Domino {
         if self.other_urls.iter().any(|other| other == url) {
             return Ok(());
         }
-        same_home("Domino deployment", url, &self.url()).map_err(|problem| {
+        installation::ensure_same("Domino deployment", url, &self.url()).map_err(|problem| {
             problem
                 .note(format!("If the two are one deployment, add {url:?} to `domino.other_urls`."))
         })

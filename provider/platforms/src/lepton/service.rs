@@ -7,11 +7,11 @@ use url::Url;
 
 use super::api::Groups;
 use super::endpoint::Family;
-use crate::home::same_home;
 use crate::http::{
     Client, Connection, Credentials, Refusal, Vendor, base_url, check_url, from_env,
     missing_server, missing_setting, token_from,
 };
+use crate::installation;
 
 static VENDOR: Vendor = Vendor { name: "Lepton", message, is_gone, advice };
 
@@ -76,7 +76,7 @@ impl Lepton {
 
     /// Fails unless this is the workspace that state records for an object.
     pub(super) fn check_home(&self, workspace_id: &str) -> Result<()> {
-        same_home("Lepton workspace", workspace_id, &self.workspace_id())
+        installation::ensure_same("Lepton workspace", workspace_id, &self.workspace_id())
     }
 
     /// The family of routes that the workspace has chosen. It is read once, so that a run keeps to one.

@@ -1,12 +1,13 @@
 //! Which account an object is in. Another account's objects are "not found" too, which must not pass for
 //! their deletion.
 
-use gpufleet_plugin::{Context, Problem, Result};
+use gpufleet_plugin::{Context, Result};
 use serde::de::DeserializeOwned;
 
 use super::Nvcf;
 use super::refusals::is_denied;
 use crate::http::{Error, Ignored, Request};
+use crate::installation;
 
 const NO_ID: &str = "00000000-0000-0000-0000-000000000000";
 
@@ -59,14 +60,22 @@ fn named_in(not_found: &Error) -> Option<&str> {
 }
 
 fn same_account(in_state: &str, connected: &str) -> Result<()> {
-    if in_state.is_empty() || in_state == connected {
+    if in_state.is_empty() {
         return Ok(());
     }
-    Err(Problem::new(
-        "Connected to another NVCF account",
-        format!(
-            "This object is in the account {in_state}, but the provider's settings lead to \
-             {connected}. Correct them. If the change is meant, remove the object with `state rm`."
-        ),
-    ))
+    installation::ensure_same("NVCF account", in_state, connected)
+}
+
+#[cfg(test)]
+mod tests {
+    use gpufleet_plugin::WrongServer;
+
+    use super::*;
+
+    #[test]
+    fn another_account_is_another_server_unless_state_names_none() {
+        let problem = same_account("ours", "theirs").unwrap_err();
+        assert_eq!(problem.wrong_server(), Some(WrongServer::Another));
+        assert_eq!([same_account("ours", "ours"), same_account("", "theirs")], [Ok(()), Ok(())]);
+    }
 }
