@@ -50,11 +50,6 @@ impl Fault {
         Self::reply("GET", path, 503, "down".into()).header("retry-after", "0").times(20)
     }
 
-    /// Breaks the connection before the fake sees the request.
-    pub fn lose_request(method: &str, path: &str) -> Self {
-        Self::new(method, path, Effect::LoseRequest)
-    }
-
     /// Lets the fake carry the request out, and then breaks the connection.
     pub fn lose_reply(method: &str, path: &str) -> Self {
         Self::new(method, path, Effect::LoseReply)

@@ -2,7 +2,7 @@
 
 mod domino;
 mod drift;
-pub mod http;
+mod http;
 mod installation;
 mod json;
 mod lepton;
@@ -11,7 +11,7 @@ mod nvcf;
 mod private;
 mod runai;
 mod seconds;
-pub mod secret;
+mod secret;
 
 use gpufleet_plugin::Provider;
 
