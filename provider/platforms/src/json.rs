@@ -27,6 +27,14 @@ pub fn without_nulls(value: Value) -> Value {
     }
 }
 
+/// The value at a key, made null if it is missing. A parent that is no object becomes one.
+pub fn entry<'a>(parent: &'a mut Value, key: &str) -> &'a mut Value {
+    if !parent.is_object() {
+        *parent = Map::new().into();
+    }
+    &mut parent[key]
+}
+
 /// Applies a merge patch (RFC 7386): objects are merged, null removes a field, and all else replaces.
 pub fn merge(target: &mut Value, patch: Value) {
     let Value::Object(patch) = patch else {

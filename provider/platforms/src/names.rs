@@ -17,6 +17,11 @@ pub fn check_word(name: &str) -> Result<(), String> {
     Ok(())
 }
 
+/// The `check` of a path that starts at the root.
+pub fn check_absolute(path: &str) -> Result<(), String> {
+    if path.starts_with('/') { Ok(()) } else { Err(format!("{path:?} must start with \"/\".")) }
+}
+
 /// Says that there is no `noun` called `given`, offers the nearest of those that exist, and lists them.
 pub fn no_such(noun: &str, given: &str, existing: &[impl AsRef<str>]) -> Problem {
     let mut detail = format!("These credentials can see no {noun} {given:?}.");

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::family::{self, FRONT, Family, Place};
-use crate::json::difference;
+use crate::json::{difference, entry};
 
 /// It may hold tokens, so it cannot be printed.
 pub struct Document {
@@ -72,14 +72,6 @@ impl Document {
     pub fn take_front(&mut self) -> Option<Value> {
         self.json.as_object_mut()?.remove(FRONT)
     }
-}
-
-/// The value at a key, made null if it is missing. A parent that is no object becomes one.
-pub fn entry<'a>(parent: &'a mut Value, key: &str) -> &'a mut Value {
-    if !parent.is_object() {
-        *parent = json!({});
-    }
-    &mut parent[key]
 }
 
 /// Leaves out empty lists, and the objects that held nothing else, as Lepton's own client does in a create.

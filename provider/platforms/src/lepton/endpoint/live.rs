@@ -4,9 +4,9 @@ use gpufleet_plugin::{Context, Problem, Result};
 use serde_json::Value;
 
 use super::access::token_values;
-use super::document::{Document, entry};
+use super::document::Document;
 use super::family::{self as at, FRONT, Family};
-use crate::json::{first_given, merge};
+use crate::json::{entry, first_given, merge};
 use crate::lepton::Lepton;
 
 pub struct Live {

@@ -11,6 +11,7 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 use crate::json::or_default;
+use crate::names::check_absolute;
 
 #[derive(Clone, Attributes)]
 pub struct Autoscaling {
@@ -160,10 +161,6 @@ impl fmt::Display for Network {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(formatter)
     }
-}
-
-fn check_absolute(path: &str) -> Result<(), String> {
-    if path.starts_with('/') { Ok(()) } else { Err(format!("{path:?} must start with \"/\".")) }
 }
 
 fn check_volume(from: &str) -> Result<(), String> {

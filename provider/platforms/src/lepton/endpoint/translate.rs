@@ -8,11 +8,11 @@ use gpufleet_rules::Quantity;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::document::{Document, entry};
+use super::document::Document;
 use super::family::{self as at, Family};
 use super::parts::{AppProtocol, Autoscaling, LoadBalancing, Mount, Queue, Reservation, ShapeName};
 use super::spec::{DEFAULT_PORT, Spec};
-use crate::json::merge;
+use crate::json::{entry, merge};
 use crate::lepton::terms::Visibility;
 
 /// A value that is there and is not its type's zero, which is how Lepton writes "unset".

@@ -5,11 +5,11 @@
 use gpufleet_plugin::Result;
 use serde_json::{Value, json};
 
-use super::document::entry;
 use super::family::{self as at, FRONT, Family, Place};
 use super::live::Live;
 use super::spec::Spec;
 use crate::drift::{Layout, Unmodelled, is_none_of};
+use crate::json::entry;
 
 static LAYOUT: Layout = Layout {
     lists: &[("components", "name"), ("envs", "name"), ("mounts", "mount_path")],

@@ -10,6 +10,7 @@ use super::key::{Key, USUAL_LIFETIME};
 use super::{Cluster, Gpu, Record, Source};
 use crate::http::{Ignored, OnRepeat};
 use crate::json::merge;
+use crate::names::gone;
 use crate::nvcf::service::Hosted;
 use crate::nvcf::{Nvcf, wire};
 
@@ -152,12 +153,7 @@ impl Cluster {
     }
 
     pub(super) async fn record(&self, nvcf: &Nvcf, cx: &Context) -> Result<Record> {
-        self.find_record(nvcf, cx).await?.ok_or_else(|| {
-            Problem::new(
-                "The cluster is gone",
-                format!("NVCF no longer has the cluster {:?}. Plan again.", self.name),
-            )
-        })
+        self.find_record(nvcf, cx).await?.ok_or_else(|| gone("cluster", &self.name))
     }
 
     pub(super) async fn refreshed(self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {

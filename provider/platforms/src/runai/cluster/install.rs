@@ -3,6 +3,7 @@
 use gpufleet_plugin::{Attributes, Context, DataSource, Problem, Result, Secret};
 use serde_json::{Value, json};
 
+use crate::json::entry;
 use crate::runai::{Runai, api};
 
 /// The values and the credential with which Run:ai's Helm chart connects a registered cluster, never stored.
@@ -104,12 +105,7 @@ fn nested<'a>(settings: impl Iterator<Item = (&'a str, &'a str)>) -> Value {
     const DEEPEST: usize = 16;
     let mut values = json!({});
     for (name, value) in settings {
-        let slot = name.splitn(DEEPEST, '.').fold(&mut values, |parent, key| {
-            if !parent.is_object() {
-                *parent = json!({});
-            }
-            &mut parent[key]
-        });
+        let slot = name.splitn(DEEPEST, '.').fold(&mut values, entry);
         *slot = value.parse::<bool>().map_or_else(|_| value.into(), Value::from);
     }
     values

@@ -6,6 +6,7 @@ use std::time::Duration;
 use gpufleet_plugin::{Attributes, Choice, Decimal, Draft, Field, Parsed, Problem, Result};
 use gpufleet_rules::{Quantity, names};
 
+use crate::names::check_absolute;
 use crate::seconds;
 
 const MOST: i64 = i32::MAX as i64;
@@ -293,12 +294,4 @@ pub struct Volume {
     /// Mounts it read-only.
     #[attribute(default = false)]
     pub read_only: bool,
-}
-
-fn check_absolute(path: &str) -> Result<(), String> {
-    if path.starts_with('/') {
-        Ok(())
-    } else {
-        Err(format!("{path:?} is not an absolute path. Start it with \"/\"."))
-    }
 }
