@@ -18,12 +18,12 @@ use crate::{Exchange, Fault, random_faults};
 /// Serves a router on a free loopback port, on a thread of its own, until it is dropped.
 pub struct Server {
     url: String,
-    record: Arc<Mutex<Record>>,
+    shared: Arc<Mutex<Shared>>,
     _stop_on_drop: oneshot::Sender<()>,
 }
 
 #[derive(Default)]
-struct Record {
+struct Shared {
     log: Vec<Exchange>,
     faults: Vec<Fault>,
     injector: FaultInjector,
@@ -34,8 +34,8 @@ impl Server {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let record = Arc::<Mutex<Record>>::default();
-        let router = router.layer(from_fn_with_state(Arc::clone(&record), observe));
+        let shared = Arc::<Mutex<Shared>>::default();
+        let router = router.layer(from_fn_with_state(Arc::clone(&shared), observe));
         let (stop, stopped) = oneshot::channel();
         std::thread::spawn(move || {
             let runtime =
@@ -48,7 +48,7 @@ impl Server {
                 }
             });
         });
-        Self { url, record, _stop_on_drop: stop }
+        Self { url, shared, _stop_on_drop: stop }
     }
 
     /// `http://127.0.0.1:PORT`.
@@ -58,7 +58,7 @@ impl Server {
 
     /// Every exchange so far, in the order of the replies.
     pub fn log(&self) -> Vec<Exchange> {
-        self.record.lock().unwrap().log.clone()
+        self.shared.lock().unwrap().log.clone()
     }
 
     /// The exchanges that [match](Exchange::is).
@@ -74,37 +74,37 @@ impl Server {
     }
 
     pub fn inject(&self, fault: Fault) {
-        self.record.lock().unwrap().faults.push(fault);
+        self.shared.lock().unwrap().faults.push(fault);
     }
 
     pub fn clear_faults(&self) {
-        self.record.lock().unwrap().faults.clear();
+        self.shared.lock().unwrap().faults.clear();
     }
 
     /// Makes requests fail at random. An injected fault comes first.
     pub fn set_random_faults(&self, faults: RandomFaults) {
-        self.record.lock().unwrap().injector.set(faults);
+        self.shared.lock().unwrap().injector.set(faults);
     }
 
     pub fn clear_random_faults(&self) {
-        self.record.lock().unwrap().injector.clear();
+        self.shared.lock().unwrap().injector.clear();
     }
 
     /// The random faults so far, in order.
     pub fn injected(&self) -> Vec<InjectedFault> {
-        self.record.lock().unwrap().injector.injected().to_vec()
+        self.shared.lock().unwrap().injector.injected().to_vec()
     }
 
     /// Proves that the injected faults did happen, so that a mistyped path cannot pass a test.
     #[track_caller]
     pub fn assert_faults_happened(&self) {
-        let faults = self.record.lock().unwrap().faults.clone();
+        let faults = self.shared.lock().unwrap().faults.clone();
         let unspent: Vec<_> = faults.iter().filter(|fault| fault.times > 0).collect();
         assert!(unspent.is_empty(), "no request ran into {unspent:#?}");
     }
 }
 
-impl Record {
+impl Shared {
     fn take_effect(&mut self, request: &Exchange) -> Option<Effect> {
         let Some(fault) = self.faults.iter_mut().find(|fault| fault.applies_to(request, &self.log))
         else {
@@ -116,7 +116,7 @@ impl Record {
 }
 
 async fn observe(
-    State(record): State<Arc<Mutex<Record>>>,
+    State(shared): State<Arc<Mutex<Shared>>>,
     request: Request,
     next: Next,
 ) -> Response {
@@ -136,7 +136,7 @@ async fn observe(
         injected: true,
     };
 
-    let effect = record.lock().unwrap().take_effect(&exchange);
+    let effect = shared.lock().unwrap().take_effect(&exchange);
     if let Some(Effect::Stall(delay)) = effect {
         tokio::time::sleep(delay).await;
     }
@@ -152,7 +152,7 @@ async fn observe(
     let (head, reply) = response.into_parts();
     let reply = to_bytes(reply, usize::MAX).await.unwrap_or_default();
     (exchange.status, exchange.reply) = (head.status.as_u16(), body_value(&reply));
-    record.lock().unwrap().log.push(exchange);
+    shared.lock().unwrap().log.push(exchange);
     match effect {
         Some(Effect::LoseRequest | Effect::LoseReply) => broken_connection(),
         Some(Effect::TimeOut) => (StatusCode::GATEWAY_TIMEOUT, Html(GATEWAY_PAGE)).into_response(),

@@ -15,7 +15,7 @@ pub struct Installation {
 
 impl Installation {
     /// Notes beside the resource's state that its object is here.
-    pub fn record(&self, cx: &Context) -> Result<()> {
+    pub fn save(&self, cx: &Context) -> Result<()> {
         private::set(KEY, self.address.as_str(), cx)
     }
 
@@ -23,7 +23,7 @@ impl Installation {
     /// One that is not is gone only if this is where it was last seen.
     pub fn check<T>(&self, found: Option<T>, cx: &Context) -> Result<Option<T>> {
         match (found, private::get::<String>(KEY, cx)) {
-            (Some(found), _) => self.record(cx).map(|()| Some(found)),
+            (Some(found), _) => self.save(cx).map(|()| Some(found)),
             (None, Some(last)) if last != self.address => Err(Problem::new(
                 format!("Connected to another {}", self.kind),
                 format!(

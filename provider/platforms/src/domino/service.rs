@@ -123,7 +123,7 @@ impl Domino {
     }
 
     /// Fails unless this is the deployment that state records for an object.
-    pub(super) fn check_home(&self, url: &str) -> Result<()> {
+    pub(super) fn check_deployment(&self, url: &str) -> Result<()> {
         if self.other_urls.iter().any(|other| other == url) {
             return Ok(());
         }

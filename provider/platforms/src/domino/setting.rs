@@ -70,7 +70,7 @@ impl Setting {
     }
 
     async fn find(&self, domino: &Domino, cx: &Context) -> Result<Option<api::Record>> {
-        domino.check_home(&self.deployment_url)?;
+        domino.check_deployment(&self.deployment_url)?;
         domino.record(&self.id, &self.to_api(), cx).await
     }
 

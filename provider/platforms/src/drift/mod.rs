@@ -52,7 +52,7 @@ pub fn baseline(cx: &Context) -> Option<Value> {
 }
 
 /// Makes these fields the baseline.
-pub fn record(live: &Unmodelled, cx: &Context) -> Result<()> {
+pub fn save_baseline(live: &Unmodelled, cx: &Context) -> Result<()> {
     private::set(BASELINE, live.to_baseline(), cx)
 }
 
@@ -70,7 +70,7 @@ impl Tracking {
     /// Lists what differs from the baseline.
     pub fn refresh(&mut self, live: Unmodelled, cx: &Context) -> Result<()> {
         self.clear();
-        let Some(baseline) = baseline(cx) else { return record(&live, cx) };
+        let Some(baseline) = baseline(cx) else { return save_baseline(&live, cx) };
         let live = live.skipping(self.ignored());
         for change in live.changes_since(&baseline) {
             let note = match change.remedy {

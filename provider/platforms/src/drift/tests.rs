@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use gpufleet_plugin::Context;
 use serde_json::{Value, json};
 
-use super::{IgnoreDrift, Layout, Tracking, Unmodelled, baseline, record};
+use super::{IgnoreDrift, Layout, Tracking, Unmodelled, baseline, save_baseline};
 use crate::json::merge;
 
 static LAYOUT: Layout = Layout {
@@ -39,7 +39,7 @@ fn live(json: &Value) -> Unmodelled {
 
 fn recorded() -> Context {
     let cx = Context::standalone();
-    record(&live(&written()), &cx).unwrap();
+    save_baseline(&live(&written()), &cx).unwrap();
     cx
 }
 
@@ -160,10 +160,10 @@ fn any_edit_of_plain_fields_shows_and_one_repair_undoes_it() {
     for _ in 0..500 {
         let [before, after] = [(); 2].map(|()| json!({ "spec": tree(&mut random, 3) }));
         let cx = Context::standalone();
-        record(&live(&before), &cx).unwrap();
+        save_baseline(&live(&before), &cx).unwrap();
         shown += usize::from(!listed(&after, &cx).is_empty());
         let stored = applied(&Tracking::default(), &after, &after, &cx);
-        record(&live(&before), &cx).unwrap();
+        save_baseline(&live(&before), &cx).unwrap();
         assert_eq!(listed(&stored, &cx), "", "{before} became {after}, and then {stored}");
     }
     assert!(shown > 400, "{shown}");

@@ -6,7 +6,7 @@ use gpufleet_plugin::{Context, Result};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
-use super::retry::FAILING;
+use super::retry::TRANSIENT;
 use super::{Error, Request};
 
 /// The least time for which a create that could duplicate is looked for, before it counts as not made.
@@ -24,7 +24,7 @@ pub enum OnRepeat {
 impl OnRepeat {
     /// How long to look for the object before the create is sent again. A server that took long to fail may
     /// still be at work, as behind a gateway that has timed out, so it gets as long again.
-    fn watch(self, in_flight: Duration) -> Duration {
+    fn search_time(self, in_flight: Duration) -> Duration {
         match self {
             Self::Refused => Duration::ZERO,
             Self::Duplicates => SETTLING + in_flight,
@@ -56,12 +56,12 @@ impl Request<'_> {
                 Err(error) if error.may_have_happened() || sends > 1 => error,
                 outcome => return outcome,
             };
-            let pause = error.retry_after().unwrap_or_else(|| FAILING.backoff(sends));
-            let watch = pause.max(on_repeat.watch(sent_at.elapsed()));
-            match look_for(&mut find, watch, cx).await {
+            let pause = error.retry_after().unwrap_or_else(|| TRANSIENT.backoff(sends));
+            let search_time = pause.max(on_repeat.search_time(sent_at.elapsed()));
+            match look_for(&mut find, search_time, cx).await {
                 Ok(Some(found)) => return Ok(found),
                 Ok(None) if !error.may_have_happened() => return Err(error),
-                Ok(None) if error.is_transient() && sends < FAILING.attempts => {}
+                Ok(None) if error.is_transient() && sends < TRANSIENT.attempts => {}
                 Ok(None) => {
                     return Err(error.note("The object was not found afterwards, so apply again."));
                 }
@@ -76,10 +76,10 @@ impl Request<'_> {
     }
 }
 
-/// A server may finish a write after the connection broke, so the last look comes once `watch` has passed.
+/// A server may finish a write after the connection broke, so the last look comes once `search_time` has passed.
 async fn look_for<T, F>(
     find: &mut impl FnMut() -> F,
-    watch: Duration,
+    search_time: Duration,
     cx: &Context,
 ) -> Result<Option<T>>
 where
@@ -88,11 +88,11 @@ where
     let (start, mut looks) = (Instant::now(), 0);
     loop {
         looks += 1;
-        let is_last = start.elapsed() >= watch;
+        let is_last = start.elapsed() >= search_time;
         let found = find().await?;
         if found.is_some() || is_last {
             return Ok(found);
         }
-        cx.sleep(FAILING.backoff(looks).min(watch.saturating_sub(start.elapsed()))).await?;
+        cx.sleep(TRANSIENT.backoff(looks).min(search_time.saturating_sub(start.elapsed()))).await?;
     }
 }

@@ -32,10 +32,10 @@ pub struct Credentials {
     prefix: &'static str,
     source: Option<Box<dyn TokenSource>>,
     /// Locked during a renewal, so that parallel calls share it.
-    held: Mutex<Option<Held>>,
+    cached: Mutex<Option<CachedToken>>,
 }
 
-struct Held {
+struct CachedToken {
     value: Secret,
     renew_at: Option<Instant>,
 }
@@ -48,14 +48,14 @@ impl Credentials {
 
     /// A key in a header of the vendor's own.
     pub fn header(header: &'static str, key: Secret) -> Self {
-        let held = Mutex::new(Some(Held { value: key, renew_at: None }));
-        Self { header, prefix: "", source: None, held }
+        let cached = Mutex::new(Some(CachedToken { value: key, renew_at: None }));
+        Self { header, prefix: "", source: None, cached }
     }
 
     /// Bearer tokens that are renewed before they expire, and after a 401.
     pub fn renewable(source: impl TokenSource) -> Self {
         let source: Option<Box<dyn TokenSource>> = Some(Box::new(source));
-        Self { header: "authorization", prefix: "Bearer ", source, held: Mutex::default() }
+        Self { header: "authorization", prefix: "Bearer ", source, cached: Mutex::default() }
     }
 
     /// A bearer token in the first line of a file that something else keeps fresh.
@@ -69,18 +69,19 @@ impl Credentials {
 
     /// The token to send. One that was `refused` is renewed, unless another call has done so already.
     pub(super) async fn current(&self, refused: Option<&Secret>, cx: &Context) -> Result<Secret> {
-        let mut held = cx.interruptible(self.held.lock()).await?;
-        let is_stale = |held: &Held| {
-            Some(&held.value) == refused || held.renew_at.is_some_and(|at| at <= Instant::now())
+        let mut cached = cx.interruptible(self.cached.lock()).await?;
+        let is_stale = |cached: &CachedToken| {
+            Some(&cached.value) == refused || cached.renew_at.is_some_and(|at| at <= Instant::now())
         };
-        if let Some(source) = self.source.as_ref().filter(|_| held.as_ref().is_none_or(is_stale)) {
+        if let Some(source) = self.source.as_ref().filter(|_| cached.as_ref().is_none_or(is_stale))
+        {
             let Token { value, lifetime } = source.issue(cx).await?;
             let lifetime = lifetime.or_else(|| jwt_lifetime(value.expose()));
             let renew_at =
                 lifetime.and_then(|life| Instant::now().checked_add(life - MARGIN.min(life / 2)));
-            *held = Some(Held { value, renew_at });
+            *cached = Some(CachedToken { value, renew_at });
         }
-        Ok(held.as_ref().map(|held| held.value.clone()).unwrap_or_default())
+        Ok(cached.as_ref().map(|cached| cached.value.clone()).unwrap_or_default())
     }
 
     pub(super) fn header_value(&self, token: &Secret) -> Result<HeaderValue> {

@@ -39,7 +39,7 @@ pub use create::OnRepeat;
 pub use credentials::{Credentials, Token, TokenSource};
 pub use error::Error;
 pub use paging::{Page, all_pages};
-pub use redact::tidy;
+pub use redact::sanitize;
 pub use refusal::{Refusal, Vendor};
 pub use request::{Ignored, Request};
 pub use settings::{base_url, check_url, from_env, missing_server, missing_setting, token_from};

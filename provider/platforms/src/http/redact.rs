@@ -45,7 +45,7 @@ fn json_escaped(text: &str) -> String {
 }
 
 /// Drops control characters, and cuts a long text between words, so that no secret is cut in two.
-pub fn tidy(text: &str) -> String {
+pub fn sanitize(text: &str) -> String {
     let printable = text.trim().chars().filter(|it| !it.is_control() || *it == '\n');
     let mut printable = printable.peekable();
     let mut shown: String = printable.by_ref().take(LONGEST_MESSAGE).collect();
@@ -90,6 +90,6 @@ mod tests {
     #[test]
     fn a_long_message_is_cut_between_words_and_loses_its_control_characters() {
         let text = format!("\u{1b}[2Jé {}", "x".repeat(LONGEST_MESSAGE));
-        assert_eq!(tidy(&text), "[2Jé [...]");
+        assert_eq!(sanitize(&text), "[2Jé [...]");
     }
 }

@@ -4,7 +4,7 @@ use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, LOCATION, RETRY_AFTER};
 
 use super::error::Kind;
-use super::redact::{redact, tidy};
+use super::redact::{redact, sanitize};
 use super::retry;
 
 pub(super) const WEB_PAGE: &str =
@@ -59,7 +59,7 @@ impl Vendor {
         };
         let plain_words = if is_web_page(body) { WEB_PAGE } else { &refusal.text };
         let words = (self.message)(&refusal);
-        let message = tidy(&redact(words.as_deref().unwrap_or(plain_words), secrets));
+        let message = sanitize(&redact(words.as_deref().unwrap_or(plain_words), secrets));
 
         let mut paragraphs = vec![format!("was answered with {status}.")];
         paragraphs.extend((!message.is_empty()).then(|| message.clone()));

@@ -18,11 +18,11 @@ pub(super) struct RetryPolicy {
 
 /// With one request in five failing, this many fail in a row about once in 400,000 times. A failure that
 /// lasts longer is most often a wrong setting or an outage, which the user should hear of soon.
-pub(super) const FAILING: RetryPolicy =
+pub(super) const TRANSIENT: RetryPolicy =
     RetryPolicy { attempts: 8, longest_pause: Duration::from_secs(2) };
 
 /// Each attempt may take as long as a connection is given.
-const UNREACHABLE: RetryPolicy = RetryPolicy { attempts: 6, ..FAILING };
+const UNREACHABLE: RetryPolicy = RetryPolicy { attempts: 6, ..TRANSIENT };
 
 /// Throttling passes by itself.
 const THROTTLED: RetryPolicy = RetryPolicy { attempts: 14, longest_pause: Duration::from_secs(15) };
@@ -32,9 +32,9 @@ pub(super) fn pause(error: &Error, attempts: u32, is_repeatable: bool) -> Option
     let policy = match error.status() {
         Some(429) => THROTTLED,
         // The server gave up before it had the whole request.
-        Some(408) => FAILING,
+        Some(408) => TRANSIENT,
         _ if matches!(error.kind, Kind::Unreachable) => UNREACHABLE,
-        _ if is_repeatable && error.is_transient() => FAILING,
+        _ if is_repeatable && error.is_transient() => TRANSIENT,
         _ => return None,
     };
     let pause = error.retry_after().unwrap_or_else(|| policy.backoff(attempts));
@@ -77,6 +77,6 @@ mod tests {
 
     #[test]
     fn backoff_is_bounded() {
-        assert!(FAILING.backoff(u32::MAX) <= FAILING.longest_pause);
+        assert!(TRANSIENT.backoff(u32::MAX) <= TRANSIENT.longest_pause);
     }
 }

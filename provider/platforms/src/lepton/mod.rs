@@ -1,12 +1,12 @@
 //! NVIDIA DGX Cloud Lepton. It publishes no API document, so every call here is one that its Python client makes.
 
 mod api;
+mod common;
 mod endpoint;
 mod node_group;
 mod secret;
 mod service;
 mod shapes;
-mod terms;
 
 use gpufleet_plugin::Provider;
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Lepton;
-use super::terms::{Visibility, check_not_reserved};
+use super::common::{Visibility, check_not_reserved};
 use crate::http::{Ignored, OnRepeat};
 use crate::json::or_default;
 use crate::names::{check_word, no_such};
@@ -95,7 +95,7 @@ impl WorkspaceSecret {
 
     /// Every secret of its name, whoever owns it.
     async fn namesakes(&self, lepton: &Lepton, cx: &Context) -> Result<Vec<Entry>> {
-        lepton.check_home(&self.workspace_id)?;
+        lepton.check_workspace(&self.workspace_id)?;
         Ok(lepton.secrets(cx).await?.into_iter().filter(|entry| entry.name == self.name).collect())
     }
 

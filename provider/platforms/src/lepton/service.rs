@@ -75,7 +75,7 @@ impl Lepton {
     }
 
     /// Fails unless this is the workspace that state records for an object.
-    pub(super) fn check_home(&self, workspace_id: &str) -> Result<()> {
+    pub(super) fn check_workspace(&self, workspace_id: &str) -> Result<()> {
         installation::ensure_same("Lepton workspace", workspace_id, &self.workspace_id())
     }
 

@@ -27,7 +27,7 @@ impl Nvcf {
             }
             outcome => Some(outcome?),
         };
-        Ok(self.home.check(found, cx)?)
+        Ok(self.installation.check(found, cx)?)
     }
 
     /// Fails if a cluster that was not found is in another account than the settings lead to. A service key may

@@ -20,7 +20,7 @@ const HOSTED_INVOCATION: &str = "https://invocation.api.nvcf.nvidia.com";
 pub struct Nvcf {
     /// Functions, deployments, registry credentials and telemetry.
     pub api: Client,
-    pub(super) home: Installation,
+    pub(super) installation: Installation,
     mode: Mode,
     /// Functions are invoked at subdomains of this address.
     invocation: Option<Url>,
@@ -38,7 +38,7 @@ enum Mode {
 struct ClusterService {
     cluster_api: Client,
     agent_api: Client,
-    home: Installation,
+    installation: Installation,
 }
 
 pub struct Hosted {
@@ -57,7 +57,7 @@ impl Service for Nvcf {
     async fn connect(settings: Settings) -> Result<Self> {
         let mut settings = settings.nvcf.unwrap_or_default();
         match settings.self_hosted.take() {
-            Some(installation) => Self::connect_self_hosted(settings, installation),
+            Some(self_hosted) => Self::connect_self_hosted(settings, self_hosted),
             None => Self::connect_hosted(settings),
         }
     }
@@ -90,7 +90,7 @@ impl Nvcf {
         let (cluster_api, team_cluster_api) = (of_org.under(["sis"])?, of_team.under(["sis"])?);
         Ok(Self {
             api: of_team.under(["nvcf"])?,
-            home: home(of_team.base(), None),
+            installation: installation_at(of_team.base(), None),
             mode: Mode::Hosted(Box::new(Hosted {
                 ngc,
                 org,
@@ -105,9 +105,9 @@ impl Nvcf {
         })
     }
 
-    fn connect_self_hosted(settings: NvcfSettings, installation: SelfHosted) -> Result<Self> {
+    fn connect_self_hosted(settings: NvcfSettings, self_hosted: SelfHosted) -> Result<Self> {
         let SelfHosted { api_url, api_host, cluster_api_url, cluster_api_host, nca_id } =
-            installation;
+            self_hosted;
         let credentials = credentials(&settings, &["NVCF_TOKEN", "NVCF_API_KEY"])?;
         let api_url = base_url("nvcf.self_hosted.api_url", &api_url)?;
         let client = Client::new(&NVCF, api_url.clone(), &settings.connection)?
@@ -120,14 +120,15 @@ impl Nvcf {
             let client = client.at(base_url("nvcf.self_hosted.cluster_api_url", &url)?);
             let client = routed(client, &cluster_api_host)?;
             let cluster_api = client.under(["v1", "accounts", &nca_id])?;
-            let home = home(client.base(), cluster_api_host.as_deref());
+            let installation = installation_at(client.base(), cluster_api_host.as_deref());
             let agent_api = client.under(["v1", "nvca"]);
-            agent_api.map(|agent_api| Box::new(ClusterService { cluster_api, agent_api, home }))
+            agent_api
+                .map(|agent_api| Box::new(ClusterService { cluster_api, agent_api, installation }))
         });
         Ok(Self {
             mode: Mode::SelfHosted(cluster_service.transpose()?),
             api: routed(client, &api_host)?.under(["v2", "nvcf"])?,
-            home: home(&api_url, api_host.as_deref()),
+            installation: installation_at(&api_url, api_host.as_deref()),
             invocation: invocation_beside(&api_url, api_host.as_deref()),
             account: nca_id.into(),
             telemetry_account: OnceCell::new(),
@@ -154,8 +155,8 @@ impl Nvcf {
         Ok(&self.cluster_service()?.agent_api)
     }
 
-    pub fn cluster_home(&self) -> &Installation {
-        self.cluster_service().map_or(&self.home, |service| &service.home)
+    pub fn cluster_installation(&self) -> &Installation {
+        self.cluster_service().map_or(&self.installation, |service| &service.installation)
     }
 
     fn cluster_service(&self) -> Result<&ClusterService> {
@@ -195,7 +196,7 @@ impl Nvcf {
     }
 }
 
-fn home(url: &Url, host: Option<&str>) -> Installation {
+fn installation_at(url: &Url, host: Option<&str>) -> Installation {
     let address = host.map_or_else(|| url.to_string(), |host| format!("{url} ({host})"));
     Installation { kind: "NVCF installation", address }
 }

@@ -82,7 +82,7 @@ impl AccessRule {
         let found = runai.find(&self.id, cx).await?;
         let is_same = found.as_ref().is_none_or(|live| self.has_subject_and_scope_of(live));
         api::same_object(api::AccessRule::NOUN, &self.id, is_same)?;
-        runai.home.check(found, cx)
+        runai.installation.check(found, cx)
     }
 }
 
@@ -152,7 +152,7 @@ impl Resource for AccessRule {
     }
 
     async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
-        runai.home.record(cx)?;
+        runai.installation.save(cx)?;
         let role_id = role_id(&self.role, runai.roles(cx).await?)?;
         let existing = || async {
             let filters = [
@@ -165,7 +165,7 @@ impl Resource for AccessRule {
                 .into_iter()
                 .find(|rule| rule.role_id == role_id && self.has_subject_and_scope_of(rule)))
         };
-        let _turn = cx.interruptible(runai.granting.lock()).await?;
+        let _guard = cx.interruptible(runai.access_rule_lock.lock()).await?;
         if let Some(rule) = existing().await? {
             let name = format!("{} for {}", self.role, rule.subject_id);
             return Err(api::already_exists("access rule", &name, &rule.id.to_string()));

@@ -3,7 +3,7 @@
 use gpufleet_plugin::Context;
 use gpufleet_rules::Quantity;
 
-use super::terms::{PoolQuota, Terms};
+use super::org_unit::{OrgUnitSpec, PoolQuota};
 use super::{Runai, api};
 
 /// Where NVCF's agent runs container functions.
@@ -16,8 +16,8 @@ pub struct Allowance {
     /// `None` for a project that does not exist yet.
     id: Option<String>,
     /// Each is `None` while it is not known.
-    terms: Option<Terms>,
-    department: Option<Terms>,
+    spec: Option<OrgUnitSpec>,
+    department: Option<OrgUnitSpec>,
 }
 
 /// The GPUs that a project deserves, or is limited to, on some pools together.
@@ -41,8 +41,12 @@ impl Share {
 }
 
 impl Allowance {
-    pub(super) fn new(project: String, terms: Option<Terms>, department: Option<Terms>) -> Self {
-        Self { project, id: None, terms, department }
+    pub(super) fn new(
+        project: String,
+        spec: Option<OrgUnitSpec>,
+        department: Option<OrgUnitSpec>,
+    ) -> Self {
+        Self { project, id: None, spec, department }
     }
 
     pub(super) async fn of(live: &api::Project, runai: &Runai, cx: &Context) -> Self {
@@ -50,9 +54,9 @@ impl Allowance {
         Self {
             project: live.unit.name.clone(),
             id: Some(live.unit.id.clone()),
-            terms: Terms::after_plan::<api::Project>(&live.unit, cx),
+            spec: OrgUnitSpec::after_plan::<api::Project>(&live.unit, cx),
             department: department
-                .and_then(|it| Terms::after_plan::<api::Department>(&it.unit, cx)),
+                .and_then(|it| OrgUnitSpec::after_plan::<api::Department>(&it.unit, cx)),
         }
     }
 
@@ -65,7 +69,7 @@ impl Allowance {
     pub fn limit(&self, pools: &[String]) -> Option<Share> {
         let share = self.total(pools, "is limited to", PoolQuota::gpu_limit)?;
         // A pool that this plan makes has no entry yet, and will have no limit.
-        let quota = &self.terms.as_ref()?.quota;
+        let quota = &self.spec.as_ref()?.quota;
         share.pools.iter().all(|pool| quota.contains_key(pool)).then_some(share)
     }
 
@@ -75,21 +79,21 @@ impl Allowance {
         verb: &'static str,
         gpus: fn(&PoolQuota) -> Option<Quantity>,
     ) -> Option<Share> {
-        let (terms, pools) = (self.terms.as_ref()?, self.pools(pools)?);
-        let quotas = pools.iter().filter_map(|pool| terms.quota.get(pool));
+        let (spec, pools) = (self.spec.as_ref()?, self.pools(pools)?);
+        let quotas = pools.iter().filter_map(|pool| spec.quota.get(pool));
         Some(Share { gpus: quotas.map(gpus).sum::<Option<_>>()?, pools, verb })
     }
 
     /// The pools that a workload which names these may run on.
     pub fn pools(&self, pools: &[String]) -> Option<Vec<String>> {
-        let terms = self.terms.as_ref()?;
-        Some(match (pools, terms.default_node_pools.as_slice(), &self.department) {
+        let spec = self.spec.as_ref()?;
+        Some(match (pools, spec.default_node_pools.as_slice(), &self.department) {
             ([], [], Some(department)) if department.default_node_pools.is_empty() => {
                 vec!["default".to_owned()]
             }
             ([], [], Some(department)) => department.default_node_pools.clone(),
             // Counting every pool can miss a misfit, but cannot make one up.
-            ([], [], None) => terms.quota.keys().cloned().collect(),
+            ([], [], None) => spec.quota.keys().cloned().collect(),
             ([], pools, _) | (pools, ..) => pools.to_vec(),
         })
     }

@@ -15,7 +15,7 @@ const FUNCTION_LINGERS: Duration = Duration::from_secs(90);
 const MOST_NAMED: usize = 5;
 
 /// Plans a new object in place of one that is being deleted, which would otherwise pass for unchanged.
-pub fn replace_if_leaving<R: Resource, S>(
+pub fn replace_if_deleting<R: Resource, S>(
     plan: &mut Plan<R>,
     field: Field<S>,
     status: fn(&R) -> &Status,
@@ -28,7 +28,7 @@ pub fn replace_if_leaving<R: Resource, S>(
 
 impl Runai {
     /// Fails if a project or a cluster has workloads, once those that are on their way out have gone.
-    pub(super) async fn refuse_work(
+    pub(super) async fn ensure_no_workloads(
         &self,
         noun: &str,
         name: &str,
@@ -36,14 +36,14 @@ impl Runai {
         cx: &Context,
     ) -> Result<()> {
         let start = Instant::now();
-        let is_leaving = |workload: &api::Workload| {
-            workload.is_leaving()
+        let is_deleting = |workload: &api::Workload| {
+            workload.is_deleting()
                 || (workload.r#type == api::NVCF_FUNCTION && start.elapsed() < FUNCTION_LINGERS)
         };
         cx.wait(&format!("the workloads of the {noun} to end"), || async {
             match self.list::<api::Workload>(&[filter], cx).await?.as_slice() {
                 [] => Ok(Progress::Done(())),
-                leaving if leaving.iter().all(is_leaving) => Ok(Progress::Waiting(named(leaving))),
+                leaving if leaving.iter().all(is_deleting) => Ok(Progress::Waiting(named(leaving))),
                 staying => Err(Problem::new(
                     format!("The {noun} {name:?} still has workloads"),
                     format!(
@@ -59,7 +59,7 @@ impl Runai {
 
     /// Fails if deleting a cluster would take projects, departments or node pools with it. Those of the same
     /// configuration depend on the cluster, and so have gone by now.
-    pub(super) async fn refuse_contents(&self, id: &str, name: &str, cx: &Context) -> Result<()> {
+    pub(super) async fn ensure_empty(&self, id: &str, name: &str, cx: &Context) -> Result<()> {
         let contents = [
             self.staying::<api::Project>(id, |_| false, cx).await?,
             self.staying::<api::Department>(id, |it| it.name() == "default", cx).await?,
@@ -84,12 +84,12 @@ impl Runai {
         cx: &Context,
     ) -> Result<Vec<String>> {
         let all = self.list::<T>(&[("clusterId", cluster_id)], cx).await?;
-        let staying = all.iter().filter(|it| !it.is_leaving() && !is_built_in(it));
+        let staying = all.iter().filter(|it| !it.is_deleting() && !is_built_in(it));
         Ok(staying.map(|it| format!("{} {}", T::NOUN, it.name())).collect())
     }
 
     /// Waits until an object whose deletion was accepted is gone.
-    pub(super) async fn removal<T: Object>(&self, id: &str, cx: &Context) -> Result<()> {
+    pub(super) async fn wait_until_deleted<T: Object>(&self, id: &str, cx: &Context) -> Result<()> {
         cx.watch(&format!("the {} to be deleted", T::NOUN), || async {
             Ok(match self.remains::<T>(id, cx).await? {
                 Some(_) => Progress::Waiting("its cluster has not confirmed it.".to_owned()),

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Runai;
 use super::api::{self, non_empty};
-use super::terms::{Terms, check_name, checks};
+use super::org_unit::{OrgUnitSpec, check_name, checks};
 use crate::drift::{self, Tracking, Unmodelled};
 use crate::http::Ignored;
 use crate::json::{merge, without_nulls};
@@ -26,7 +26,7 @@ pub struct Department {
     #[attribute(non_empty)]
     description: Option<String>,
     #[attribute(flatten)]
-    terms: Terms,
+    spec: OrgUnitSpec,
     #[attribute(flatten)]
     tracking: Tracking,
     /// The department's id.
@@ -35,35 +35,35 @@ pub struct Department {
 }
 
 impl Department {
-    fn new(unit: api::OrgUnit, terms: Terms) -> Self {
+    fn new(unit: api::OrgUnit, spec: OrgUnitSpec) -> Self {
         Self {
             cluster_id: unit.cluster_id,
             name: unit.name,
             description: non_empty(unit.description),
-            terms,
+            spec,
             tracking: Tracking::default(),
             id: unit.id,
         }
     }
 
     fn imported(api::Department { unit }: api::Department) -> Self {
-        let terms = Terms::assigned(&unit);
-        Self::new(unit, terms)
+        let spec = OrgUnitSpec::assigned(&unit);
+        Self::new(unit, spec)
     }
 
     fn with(self, api::Department { unit }: api::Department) -> Self {
-        let terms = self.terms.refreshed(&unit);
-        Self { tracking: self.tracking, ..Self::new(unit, terms) }
+        let spec = self.spec.refreshed(&unit);
+        Self { tracking: self.tracking, ..Self::new(unit, spec) }
     }
 
     fn written(self, reply: api::Department, cx: &Context) -> Self {
-        self.terms.warn_of_dropped_limits(&reply.unit, cx);
+        self.spec.warn_of_dropped_limits(&reply.unit, cx);
         self.with(reply)
     }
 }
 
-fn unmodelled(live: &api::Department, declarations: &[&Terms], cx: &Context) -> Unmodelled {
-    Terms::unmodelled::<api::Department>(&live.unit, declarations, cx)
+fn unmodelled(live: &api::Department, declarations: &[&OrgUnitSpec], cx: &Context) -> Unmodelled {
+    OrgUnitSpec::unmodelled::<api::Department>(&live.unit, declarations, cx)
 }
 
 impl Resource for Department {
@@ -72,13 +72,13 @@ impl Resource for Department {
     type Service = Runai;
 
     fn validate(config: &Draft<Self>) -> Result<()> {
-        Terms::validate(config)
+        OrgUnitSpec::validate(config)
     }
 
     async fn plan(plan: &mut Plan<Self>, cx: &Context) -> Result<()> {
         Tracking::plan(plan);
         if let Some(prior) = plan.prior() {
-            Terms::remember::<api::Department, _>(plan, &prior.id, &prior.terms, cx);
+            OrgUnitSpec::remember::<api::Department, _>(plan, &prior.id, &prior.spec, cx);
         }
         if let Some(cluster_id) = plan.known(Self::CLUSTER_ID)
             && let Some(runai) = plan.service_for_checks::<Runai>(cx).await
@@ -89,10 +89,10 @@ impl Resource for Department {
     }
 
     async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
-        let mut body = self.terms.to_create(&self.cluster_id, runai, cx).await?;
+        let mut body = self.spec.to_create(&self.cluster_id, runai, cx).await?;
         merge(&mut body, json!({ "description": self.description }));
         let made = runai.create_named(&self.cluster_id, &self.name, body, cx).await?;
-        drift::record(&unmodelled(&made, &[&self.terms], cx), cx)?;
+        drift::save_baseline(&unmodelled(&made, &[&self.spec], cx), cx)?;
         Ok(self.written(made, cx))
     }
 
@@ -100,23 +100,23 @@ impl Resource for Department {
         let Some(live) = runai.find_own(&self.id, &self.cluster_id, cx).await? else {
             return Ok(None);
         };
-        self.tracking.refresh(unmodelled(&live, &[&self.terms], cx), cx)?;
+        self.tracking.refresh(unmodelled(&live, &[&self.spec], cx), cx)?;
         Ok(Some(self.with(live)))
     }
 
     async fn update(self, prior: Self, runai: &Runai, cx: &Context) -> Result<Self> {
         let live: api::Department = runai.get_own(&self.id, &self.cluster_id, cx).await?;
-        let undeclared = unmodelled(&live, &[&prior.terms, &self.terms], cx);
+        let undeclared = unmodelled(&live, &[&prior.spec, &self.spec], cx);
         let repair = self.tracking.repair(&prior.tracking, undeclared, cx);
         let mut body =
-            self.terms.to_update(&prior.terms, &live.unit, &repair.restored, runai, cx).await?;
+            self.spec.to_update(&prior.spec, &live.unit, &repair.restored, runai, cx).await?;
         merge(&mut body, json!({ "description": self.description }));
         let request = runai.client.put(api::path::<api::Department>(&self.id));
         request.json(&without_nulls(body)).send::<Ignored>(cx).await?;
         cx.checkpoint(&self);
         // Only a read by id is sure to have the node types.
         let changed = runai.get(&self.id, cx).await?;
-        repair.finish(&unmodelled(&changed, &[&self.terms], cx), cx)?;
+        repair.finish(&unmodelled(&changed, &[&self.spec], cx), cx)?;
         Ok(self.written(changed, cx))
     }
 

@@ -8,7 +8,7 @@ impl Runai {
     /// True only if that is certain: the departments that the server made itself have no `rank`.
     pub(super) async fn is_before_3_0(&self, cx: &Context) -> Result<bool> {
         let departments = self.list::<api::Department>(&[("name", "default")], cx).await?;
-        Ok(departments.iter().any(|department| !department.unit.says_rank()))
+        Ok(departments.iter().any(|department| !department.unit.uses_rank()))
     }
 }
 

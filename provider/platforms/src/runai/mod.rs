@@ -12,10 +12,10 @@ mod fuzz;
 mod generation;
 mod inference;
 mod node_pool;
+mod org_unit;
 mod project;
 mod service;
 mod status;
-mod terms;
 mod workloads;
 
 use gpufleet_plugin::Provider;

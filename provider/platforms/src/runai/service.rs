@@ -42,9 +42,9 @@ struct RunaiSettings {
 pub struct Runai {
     /// Under `/api`.
     pub(super) client: Client,
-    pub(super) home: Installation,
+    pub(super) installation: Installation,
     /// Held while an access rule is made, since the server lets two requests share one rule.
-    pub(super) granting: Mutex<()>,
+    pub(super) access_rule_lock: Mutex<()>,
     pub(super) roles: OnceCell<Vec<Role>>,
 }
 
@@ -70,8 +70,8 @@ impl Service for Runai {
         };
         Ok(Self {
             client: client.with_credentials(Credentials::renewable(login)),
-            home: Installation { kind: "Run:ai control plane", address },
-            granting: Mutex::new(()),
+            installation: Installation { kind: "Run:ai control plane", address },
+            access_rule_lock: Mutex::new(()),
             roles: OnceCell::new(),
         })
     }

@@ -52,9 +52,9 @@ impl Runai {
             if live.is_settled() {
                 return Ok(Progress::Done(live));
             }
-            if let Some(silence) = self.silence(live.cluster_id(), cx).await {
+            if let Some(disconnection) = self.disconnection(live.cluster_id(), cx).await {
                 let detail = format!(
-                    "{silence} So {what} is {} until it connects. With `wait = \
+                    "{disconnection} So {what} is {} until it connects. With `wait = \
                     false` this is not shown.",
                     live.status().phase
                 );
@@ -73,7 +73,7 @@ impl Runai {
     }
 
     /// Says so if the cluster is known not to be reporting.
-    pub(super) async fn silence(&self, cluster_id: &str, cx: &Context) -> Option<String> {
+    pub(super) async fn disconnection(&self, cluster_id: &str, cx: &Context) -> Option<String> {
         let cluster = self.find::<api::Cluster>(cluster_id, cx).await.ok()??;
         (!cluster.reports())
             .then(|| format!("The cluster {:?} is {}.", cluster.name, cluster.status.state))

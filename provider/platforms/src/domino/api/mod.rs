@@ -16,7 +16,7 @@ pub use environment::Environment;
 pub use model::{Log, Model, STILL_RUNNING, Source, Version};
 pub use project::{Project, ProjectDefaults};
 pub use setting::{Record, Setting};
-pub use tier::{Information, Tier, TierFields};
+pub use tier::{Memory, Tier, TierFields};
 
 use super::Domino;
 use crate::http::{Page, all_pages};

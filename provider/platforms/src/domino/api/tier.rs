@@ -62,10 +62,10 @@ impl Tier {
 pub struct Resources {
     pub cores: Quantity,
     pub cores_limit: Option<Quantity>,
-    pub memory: Information,
-    pub memory_limit: Option<Information>,
+    pub memory: Memory,
+    pub memory_limit: Option<Memory>,
     pub allow_shared_memory_to_exceed_default: bool,
-    pub shared_memory_limit: Option<Information>,
+    pub shared_memory_limit: Option<Memory>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -100,7 +100,7 @@ pub struct PodCustomization {
 
 /// An amount of memory. Domino writes it as a number and a unit, and may choose another unit than ours.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Information(pub Quantity);
+pub struct Memory(pub Quantity);
 
 #[derive(Serialize, Deserialize)]
 struct InUnits {
@@ -116,7 +116,7 @@ const UNITS: [(&str, Quantity); 4] = [
     MEGABYTE,
 ];
 
-impl Serialize for Information {
+impl Serialize for Memory {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let is_whole = |(_, unit): &(&str, Quantity)| self.0.round_up_to(*unit) == self.0;
         let (units, unit) = UNITS.into_iter().find(is_whole).unwrap_or(MEGABYTE);
@@ -124,7 +124,7 @@ impl Serialize for Information {
     }
 }
 
-impl<'de> Deserialize<'de> for Information {
+impl<'de> Deserialize<'de> for Memory {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let InUnits { value, units } = InUnits::deserialize(deserializer)?;
         let unit = UNITS.into_iter().find(|(name, _)| *name == units);
@@ -220,14 +220,14 @@ mod tests {
             ("500M", 500.0, "MB"),
             ("1.1Gi", 1_181.116_006_4, "MB"),
         ] {
-            let amount = Information(text.parse().unwrap());
+            let amount = Memory(text.parse().unwrap());
             let sent = json!(amount);
             assert_eq!(
                 (sent["value"].as_f64(), sent["units"].as_str()),
                 (Some(value), Some(units)),
                 "{text}"
             );
-            assert_eq!(Information::deserialize(sent).unwrap(), amount, "{text}");
+            assert_eq!(Memory::deserialize(sent).unwrap(), amount, "{text}");
         }
     }
 
@@ -237,7 +237,7 @@ mod tests {
             let reply =
                 json!({ "value": f64::from(megabytes) * 1e6 / f64::from(1 << 30), "units": "GiB" });
             assert_eq!(
-                Information::deserialize(reply).unwrap().0,
+                Memory::deserialize(reply).unwrap().0,
                 Quantity::from(megabytes) * 1_000_000
             );
         }
@@ -247,7 +247,7 @@ mod tests {
     fn an_unknown_unit_or_a_negative_amount_is_an_error() {
         for reply in [json!({ "value": 1, "units": "kB" }), json!({ "value": -1, "units": "GiB" })]
         {
-            assert!(Information::deserialize(reply).is_err());
+            assert!(Memory::deserialize(reply).is_err());
         }
     }
 }

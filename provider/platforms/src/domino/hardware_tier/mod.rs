@@ -133,7 +133,7 @@ impl Resource for HardwareTier {
                 ));
             }
         };
-        drift::record(&self.unmodelled(&made), cx)?;
+        drift::save_baseline(&self.unmodelled(&made), cx)?;
         let state = self.with(made.fields);
         cx.checkpoint(&state);
         checks::warn_of_other_defaults(&state, domino, cx).await;
@@ -141,7 +141,7 @@ impl Resource for HardwareTier {
     }
 
     async fn read(mut self, domino: &Domino, cx: &Context) -> Result<Option<Self>> {
-        domino.check_home(&self.deployment_url)?;
+        domino.check_deployment(&self.deployment_url)?;
         self.deployment_url = domino.url();
         let Some(live) = domino.active_tier(&self.id, cx).await? else { return Ok(None) };
         self.tracking.refresh(self.unmodelled(&live), cx)?;
@@ -149,7 +149,7 @@ impl Resource for HardwareTier {
     }
 
     async fn update(self, prior: Self, domino: &Domino, cx: &Context) -> Result<Self> {
-        domino.check_home(&self.deployment_url)?;
+        domino.check_deployment(&self.deployment_url)?;
         let live = domino.active_tier(&self.id, cx).await?;
         let live = live.ok_or_else(|| gone("hardware tier", &self.id))?;
         let repair = self.tracking.repair(&prior.tracking, self.unmodelled(&live), cx);
@@ -163,7 +163,7 @@ impl Resource for HardwareTier {
     }
 
     async fn delete(self, domino: &Domino, cx: &Context) -> Result<()> {
-        domino.check_home(&self.deployment_url)?;
+        domino.check_deployment(&self.deployment_url)?;
         let advice = "If it is a default or in use, move those to another tier first. To only \
             hide it, set `visible = false`.";
         let archived = domino.archive_tier(&self.id, cx).await;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Amount, HardwareTier};
 use crate::domino::Domino;
-use crate::domino::api::{Information, TierFields};
+use crate::domino::api::{Memory, TierFields};
 use crate::drift::Tracking;
 use crate::json::merge;
 
@@ -16,7 +16,7 @@ impl HardwareTier {
     /// Every field that has an attribute, with null for what is not set. Limits are always written out.
     pub(super) fn to_api(&self) -> Value {
         let cores = |amount: Amount| amount.to_number(Quantity::whole(1));
-        let memory = |amount: Amount| Information(amount.0);
+        let memory = |amount: Amount| Memory(amount.0);
         let gpus = |key| json!({ "numberOfGpus": self.gpu_count, "gpuKey": key });
         json!({
             "id": self.id,

@@ -213,7 +213,7 @@ impl Resource for ModelApi {
     }
 
     async fn read(mut self, domino: &Domino, cx: &Context) -> Result<Option<Self>> {
-        domino.check_home(&self.deployment_url)?;
+        domino.check_deployment(&self.deployment_url)?;
         self.deployment_url = domino.url();
         let Some(model) = domino.model(&self.id, cx).await? else { return Ok(None) };
         let (version, status) = self.current(&model, domino, cx).await?;
@@ -223,12 +223,12 @@ impl Resource for ModelApi {
     }
 
     async fn update(self, prior: Self, domino: &Domino, cx: &Context) -> Result<Self> {
-        domino.check_home(&self.deployment_url)?;
+        domino.check_deployment(&self.deployment_url)?;
         writes::update(self, prior, domino, cx).await
     }
 
     async fn delete(self, domino: &Domino, cx: &Context) -> Result<()> {
-        domino.check_home(&self.deployment_url)?;
+        domino.check_deployment(&self.deployment_url)?;
         rollout::stop_and_archive(&self.id, domino, cx).await
     }
 

@@ -7,7 +7,7 @@ use gpufleet_plugin::{Context, Problem, Progress, Result};
 use super::status::{Status, is_deployed};
 use crate::domino::Domino;
 use crate::domino::api::{Log, Model, STILL_RUNNING, Version};
-use crate::http::{Error, tidy};
+use crate::http::{Error, sanitize};
 use crate::names::gone;
 
 /// What uWSGI prints when a synchronous Python model has loaded, and when it could not.
@@ -121,7 +121,7 @@ fn end_of(name: &str, log: Result<Log, Error>) -> String {
     };
     let lines: Vec<_> = log.lines().collect();
     let end = lines.iter().skip(lines.len().saturating_sub(LOG_LINES));
-    let end: String = end.map(|line| format!("\n  {}", tidy(line))).collect();
+    let end: String = end.map(|line| format!("\n  {}", sanitize(line))).collect();
     if end.is_empty() {
         format!("Its {name} is empty.")
     } else {

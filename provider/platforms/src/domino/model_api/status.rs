@@ -121,6 +121,6 @@ pub fn is_deployed(version: &Version) -> bool {
 }
 
 /// Whether a version runs, or is on its way to.
-pub fn is_promising(version: &Version) -> bool {
+pub fn is_running_or_starting(version: &Version) -> bool {
     is_deployed(version) && version.deployment.as_ref().is_some_and(|it| it.status != "Stalled")
 }

@@ -4,7 +4,7 @@ use gpufleet_plugin::{Context, Problem, Resource, Result};
 use serde_json::json;
 
 use super::rollout::Rollout;
-use super::status::{Status, is_promising};
+use super::status::{Status, is_running_or_starting};
 use super::{Awaited, ModelApi, Private, checks, unmodelled};
 use crate::domino::Domino;
 use crate::domino::api::{Model, Version};
@@ -51,15 +51,15 @@ pub async fn create(wanted: ModelApi, domino: &Domino, cx: &Context) -> Result<M
     cx.checkpoint(&state);
     // A replacement inherits the private state of what it replaces.
     Private::default().store(cx)?;
-    drift::record(&unmodelled::of(&model, &[&state]), cx)?;
+    drift::save_baseline(&unmodelled::of(&model, &[&state]), cx)?;
     state.url = state.url(&model, domino, cx).await?;
 
     let (version, _) = state.current(&model, domino, cx).await?;
     let status = Status::starting(&model, &version, false);
-    let mut change = Change { domino, cx, state, model, version, status };
-    change.checkpoint();
-    change.settle().await?;
-    Ok(change.state())
+    let mut write = Write { domino, cx, state, model, version, status };
+    write.checkpoint();
+    write.settle().await?;
+    Ok(write.state())
 }
 
 pub async fn update(
@@ -80,23 +80,23 @@ pub async fn update(
         Private { variables_are_unread: false, ..Private::of(cx) }.store(cx)?;
     }
 
-    let mut change = Change { domino, cx, state: wanted.clone(), model, version, status };
-    change.store_settings(&wanted, &prior).await?;
-    if !wanted.code.is_in(&change.version) || wanted.environment_id != change.model.environment_id {
-        change.publish(&wanted).await?;
-    } else if change.status.is_stopped() {
-        change.start().await?;
+    let mut write = Write { domino, cx, state: wanted.clone(), model, version, status };
+    write.store_settings(&wanted, &prior).await?;
+    if !wanted.code.is_in(&write.version) || wanted.environment_id != write.model.environment_id {
+        write.publish(&wanted).await?;
+    } else if write.status.is_stopped() {
+        write.start().await?;
     }
-    if change.status.restart_pending && wanted.allow_restart {
-        change.restart().await?;
-    } else if change.status.restart_pending {
+    if write.status.restart_pending && wanted.allow_restart {
+        write.restart().await?;
+    } else if write.status.restart_pending {
         cx.warn(checks::not_restarted());
     }
-    Ok(change.state())
+    Ok(write.state())
 }
 
 /// What is true of a Model API while it is being changed.
-struct Change<'a> {
+struct Write<'a> {
     domino: &'a Domino,
     cx: &'a Context,
     /// Supplies what Domino does not report.
@@ -106,7 +106,7 @@ struct Change<'a> {
     status: Status,
 }
 
-impl Change<'_> {
+impl Write<'_> {
     fn state(&self) -> ModelApi {
         self.state.clone().with(&self.model, &self.version, self.status.clone())
     }
@@ -212,8 +212,9 @@ impl Change<'_> {
             return Ok(None);
         };
         let newest = self.domino.versions(&self.model.id, self.cx).await?.pop();
-        Ok(newest
-            .filter(|it| it.id == awaited.version_id && wanted.code.is_in(it) && is_promising(it)))
+        Ok(newest.filter(|it| {
+            it.id == awaited.version_id && wanted.code.is_in(it) && is_running_or_starting(it)
+        }))
     }
 
     async fn start(&mut self) -> Result<()> {

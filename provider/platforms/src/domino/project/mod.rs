@@ -228,7 +228,7 @@ impl Resource for Project {
     }
 
     async fn update(self, prior: Self, domino: &Domino, cx: &Context) -> Result<Self> {
-        domino.check_home(&prior.deployment_url)?;
+        domino.check_deployment(&prior.deployment_url)?;
         if self.defaults() != prior.defaults() {
             Problem::all(Self::missing_defaults(self.defaults(), domino, cx).await)?;
         }

@@ -21,7 +21,7 @@ impl Project {
     }
 
     pub(super) async fn find(&self, domino: &Domino, cx: &Context) -> Result<Option<api::Project>> {
-        domino.check_home(&self.deployment_url)?;
+        domino.check_deployment(&self.deployment_url)?;
         let Some(live) = domino.project(&self.id, cx).await? else { return Ok(None) };
         let Some(user_id) = listed_for(cx) else { return Ok(Some(live)) };
         if !self.has_same_audience(&live) || domino.lately_listed_project(&self.id, cx).await? {

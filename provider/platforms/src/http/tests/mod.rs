@@ -71,7 +71,7 @@ async fn a_repeatable_request_outlasts_passing_failures() {
 async fn retries_end() {
     let server = Server::playing([reply(503, "down for now")]).await;
     assert!(failure(client(&server).get(["a"])).await.contains("down for now"));
-    assert_eq!(server.requests().len(), retry::FAILING.attempts as usize);
+    assert_eq!(server.requests().len(), retry::TRANSIENT.attempts as usize);
 }
 
 #[tokio::test]

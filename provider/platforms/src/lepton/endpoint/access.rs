@@ -132,7 +132,7 @@ impl Access {
     }
 
     /// Notes that Lepton has this access now.
-    pub fn record(&self, cx: &Context) -> Result<()> {
+    pub fn save(&self, cx: &Context) -> Result<()> {
         private::set(WRITE_ONLY_TOKENS, trimmed(&self.api_tokens_wo).len(), cx)
     }
 

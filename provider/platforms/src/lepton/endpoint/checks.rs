@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use gpufleet_plugin::{Context, Draft, Plan, Problem, Result};
 
-use super::parts::AppProtocol;
+use super::nested::AppProtocol;
 use super::spec::Spec;
 use super::{Endpoint, Family};
 use crate::lepton::Lepton;
@@ -14,14 +14,16 @@ use crate::lepton::shapes::Purpose;
 use crate::names::no_such;
 
 /// What is known of where an endpoint would run. A list that Lepton did not give is `None`.
-struct Site<'a> {
+struct Placement<'a> {
     groups: Vec<&'a Group>,
     shapes: Option<Vec<Shape>>,
     nodes: Option<Vec<Node>>,
 }
 
 pub async fn at_plan(plan: &mut Plan<Endpoint>, cx: &Context) {
-    if let Some(prior) = plan.prior().filter(|prior| !plan.is_change() && !prior.is_as_meant()) {
+    if let Some(prior) =
+        plan.prior().filter(|prior| !plan.is_change() && !prior.is_in_desired_phase())
+    {
         let problem = Problem::new(
             format!("The endpoint {:?} is not ready", prior.name),
             format!("It is as configured, but Lepton says that {}", prior.describe()),
@@ -40,10 +42,10 @@ pub async fn at_plan(plan: &mut Plan<Endpoint>, cx: &Context) {
     {
         match find_groups(&names, &lepton, cx).await {
             Ok(groups) => {
-                let site = Site::survey(groups, &lepton, cx).await;
-                findings.extend(site.refusals(plan));
-                advice.extend(site.shortage(plan).or_else(|| site.crowding(plan)));
-                advice.extend(site.over_quota(plan, &lepton, cx).await);
+                let placement = Placement::read(groups, &lepton, cx).await;
+                findings.extend(placement.errors(plan));
+                advice.extend(placement.shortage(plan).or_else(|| placement.crowding(plan)));
+                advice.extend(placement.over_quota(plan, &lepton, cx).await);
             }
             Err(problem) => findings.push(problem),
         }
@@ -65,11 +67,13 @@ pub async fn at_apply(
     let groups = find_groups(&spec.node_groups, lepton, cx).await?;
     let ids = groups.iter().map(|group| group.metadata.id.clone()).collect();
     if cx.checks_enabled() {
-        let site = Site::survey(groups, lepton, cx).await;
+        let placement = Placement::read(groups, lepton, cx).await;
         // An endpoint that stays where it is can still be changed once its shape is withdrawn or a node has left.
         let staying = prior.filter(|prior| prior.spec.node_groups == spec.node_groups);
-        let old = staying.map(|prior| site.refusals(&Draft::of(prior))).unwrap_or_default();
-        Problem::all(site.refusals(&config).into_iter().filter(|problem| !old.contains(problem)))?;
+        let old = staying.map(|prior| placement.errors(&Draft::of(prior))).unwrap_or_default();
+        Problem::all(
+            placement.errors(&config).into_iter().filter(|problem| !old.contains(problem)),
+        )?;
     }
     Ok(Spec { node_groups: ids, ..spec.clone() })
 }
@@ -141,8 +145,8 @@ async fn find_groups<'a>(
     Ok(groups)
 }
 
-impl<'a> Site<'a> {
-    async fn survey(groups: Vec<&'a Group>, lepton: &Lepton, cx: &Context) -> Self {
+impl<'a> Placement<'a> {
+    async fn read(groups: Vec<&'a Group>, lepton: &Lepton, cx: &Context) -> Self {
         let purpose = Some(Purpose::Deployment.as_str());
         let (mut shapes, mut nodes) = (Vec::new(), Vec::new());
         for group in &groups {
@@ -166,7 +170,7 @@ impl<'a> Site<'a> {
     }
 
     /// What cannot work.
-    fn refusals(&self, config: &Draft<Endpoint>) -> Vec<Problem> {
+    fn errors(&self, config: &Draft<Endpoint>) -> Vec<Problem> {
         let mut problems = Vec::new();
         match (self.shape(config), config.known(Spec::RESOURCE_SHAPE).zip(self.shapes.as_ref())) {
             (None, Some((name, shapes))) => {

@@ -5,7 +5,7 @@ mod checks;
 mod document;
 mod family;
 mod live;
-mod parts;
+mod nested;
 mod reasons;
 mod spec;
 #[cfg(test)]
@@ -25,7 +25,7 @@ use gpufleet_plugin::{
 pub use family::Family;
 
 use super::Lepton;
-use super::terms::Status;
+use super::common::Status;
 use crate::drift::{self, Tracking};
 use crate::http::{Ignored, OnRepeat};
 use crate::names::{check_word, gone, no_such};
@@ -106,7 +106,7 @@ impl Endpoint {
     }
 
     async fn find(&self, lepton: &Lepton, cx: &Context) -> Result<Option<Live>> {
-        lepton.check_home(&self.workspace_id)?;
+        lepton.check_workspace(&self.workspace_id)?;
         Live::find_anywhere(&self.name, self.api_family, lepton, cx).await
     }
 
@@ -195,7 +195,7 @@ impl Resource for Endpoint {
             api_family: Some(family),
             ..self
         };
-        state.access.record(cx)?;
+        state.access.save(cx)?;
         cx.checkpoint(&state);
         state.settle(None, lepton, cx).await?.into_result()
     }
@@ -210,7 +210,7 @@ impl Resource for Endpoint {
         let fields = unmodelled::of(&live, &[&self.spec]);
         if self.api_family != state.api_family {
             // Each family has its own fields.
-            drift::record(&fields, cx)?;
+            drift::save_baseline(&fields, cx)?;
         }
         state.tracking.refresh(fields, cx)?;
         // An autoscaler at work is no news, and would make every refresh report a change.

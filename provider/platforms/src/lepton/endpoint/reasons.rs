@@ -10,7 +10,7 @@ use super::Family;
 use super::live::Live;
 use crate::json::first_given;
 use crate::lepton::Lepton;
-use crate::lepton::terms::Status;
+use crate::lepton::common::Status;
 
 #[derive(Deserialize)]
 struct Issue {

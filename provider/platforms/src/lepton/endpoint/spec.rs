@@ -7,12 +7,12 @@ use gpufleet_plugin::{Attributes, Context, Draft, Parsed, Problem, Result};
 use gpufleet_rules::{Quantity, names};
 
 use super::Endpoint;
-use super::parts::{
+use super::nested::{
     self, AppProtocol, Autoscaling, LoadBalancing, Mount, Network, Queue, Reservation, ShapeName,
     Spread,
 };
 use crate::lepton::Lepton;
-use crate::lepton::terms::{Visibility, check_not_reserved};
+use crate::lepton::common::{Visibility, check_not_reserved};
 use crate::names::check_word;
 use crate::seconds;
 
@@ -46,7 +46,7 @@ pub struct Spec {
     #[attribute(non_empty, checked)]
     pub resource_shape: Parsed<ShapeName>,
     /// The size of `/dev/shm`, such as `"16Gi"`.
-    #[attribute(check = parts::check_mebibytes)]
+    #[attribute(check = nested::check_mebibytes)]
     pub shared_memory: Option<Parsed<Quantity>>,
     /// The node groups that it may run on, by name or by id.
     #[attribute(checked)]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::document::Document;
 use super::live::Live;
 use super::spec::Spec;
-use super::{Family, parts};
+use super::{Family, nested};
 use crate::json::merge;
 
 /// Each turns on a different part of a component.
@@ -120,10 +120,10 @@ fn what_lepton_may_fill_in_is_read_only_where_it_is_declared() {
 
 #[test]
 fn an_address_is_its_range_of_one() {
-    assert!("203.0.113.7".parse::<parts::Network>() == "203.0.113.7/32".parse());
+    assert!("203.0.113.7".parse::<nested::Network>() == "203.0.113.7/32".parse());
     assert!(
         ["203.0.113.0/33", "example.com", ""]
             .iter()
-            .all(|it| it.parse::<parts::Network>().is_err())
+            .all(|it| it.parse::<nested::Network>().is_err())
     );
 }

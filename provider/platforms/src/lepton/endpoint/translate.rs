@@ -10,10 +10,12 @@ use serde_json::{Value, json};
 
 use super::document::Document;
 use super::family::{self as at, Family};
-use super::parts::{AppProtocol, Autoscaling, LoadBalancing, Mount, Queue, Reservation, ShapeName};
+use super::nested::{
+    AppProtocol, Autoscaling, LoadBalancing, Mount, Queue, Reservation, ShapeName,
+};
 use super::spec::{DEFAULT_PORT, Spec};
 use crate::json::{entry, merge};
-use crate::lepton::terms::Visibility;
+use crate::lepton::common::Visibility;
 
 /// A value that is there and is not its type's zero, which is how Lepton writes "unset".
 fn given<'a, T: Default + PartialEq + Deserialize<'a>>(value: &'a Value) -> Option<T> {

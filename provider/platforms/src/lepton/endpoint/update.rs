@@ -49,7 +49,7 @@ pub async fn run(
     let stored =
         if patch == json!({}) { None } else { send(&wanted, &live, &patch, lepton, cx).await? };
     if sends_access {
-        wanted.access.record(cx)?;
+        wanted.access.save(cx)?;
     }
     let state = Endpoint { url: prior.url.clone(), status: prior.status.clone(), ..wanted };
     cx.checkpoint(&state);

@@ -44,7 +44,7 @@ impl Endpoint {
             cx.checkpoint(&seen);
             if before.is_none() {
                 // The reply to a create may be empty.
-                drift::record(&unmodelled::of(&live, &[&self.spec]), cx)?;
+                drift::save_baseline(&unmodelled::of(&live, &[&self.spec]), cx)?;
             }
             let may_be_stale = before.is_some_and(|before| {
                 live.phase() == before.phase() && live.may_roll_since(before)
@@ -59,7 +59,7 @@ impl Endpoint {
                 Ok(Progress::Done(Outcome::Settled(seen.into())))
             } else if !is_current.load(Ordering::Relaxed) {
                 Ok(Progress::Waiting("Lepton has not begun to roll out the change.".to_owned()))
-            } else if seen.is_as_meant() {
+            } else if seen.is_in_desired_phase() {
                 Ok(Progress::Done(Outcome::Settled(seen.into())))
             } else if phase == "Error" || is_misconfigured {
                 let problem = Problem::new(
@@ -76,7 +76,7 @@ impl Endpoint {
     }
 
     /// Whether it is ready, or has stopped as its configuration allows.
-    pub(super) fn is_as_meant(&self) -> bool {
+    pub(super) fn is_in_desired_phase(&self) -> bool {
         match (self.status.phase.as_str(), self.spec.replicas) {
             ("Stopped", replicas) => replicas == Some(0) || self.spec.no_traffic_timeout.is_some(),
             (_, replicas) => self.status.ready && replicas != Some(0),

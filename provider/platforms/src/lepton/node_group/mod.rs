@@ -10,7 +10,7 @@ use gpufleet_plugin::{Attributes, Context, DataSource, Problem, Progress, Result
 
 use super::Lepton;
 use super::api::{self, Groups};
-use super::terms::Status;
+use super::common::Status;
 use crate::json::first_given;
 use expect::Expect;
 use members::{Gpus, Machine, Node};

@@ -99,7 +99,7 @@ mod tests {
             "clusterConfigurationFiles": { "policy": "hunter3" },
         });
         let cx = Context::standalone();
-        crate::drift::record(&of(&serde_json::from_value(record).unwrap()), &cx).unwrap();
+        crate::drift::save_baseline(&of(&serde_json::from_value(record).unwrap()), &cx).unwrap();
         let baseline = crate::drift::baseline(&cx).unwrap().to_string();
         assert!(baseline.contains("Proxy") && !baseline.contains("hunter"), "{baseline}");
     }

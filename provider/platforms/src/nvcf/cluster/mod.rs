@@ -170,11 +170,11 @@ impl Resource for Cluster {
     }
 
     async fn create(self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
-        nvcf.cluster_home().record(cx)?;
+        nvcf.cluster_installation().save(cx)?;
         let mut cluster = self.register(nvcf, cx).await?;
         cx.checkpoint(&cluster);
         let record = cluster.record(nvcf, cx).await?;
-        drift::record(&agent_settings::of(&record), cx)?;
+        drift::save_baseline(&agent_settings::of(&record), cx)?;
         if let Some(hosted) = nvcf.hosted() {
             cluster.renew_key(&record, hosted, nvcf, cx).await?;
         }

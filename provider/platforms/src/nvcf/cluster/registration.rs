@@ -149,7 +149,7 @@ impl Cluster {
         if found.is_none() {
             nvcf.check_cluster_account(&self.nca_id, cx).await?;
         }
-        nvcf.cluster_home().check(found, cx)
+        nvcf.cluster_installation().check(found, cx)
     }
 
     pub(super) async fn record(&self, nvcf: &Nvcf, cx: &Context) -> Result<Record> {

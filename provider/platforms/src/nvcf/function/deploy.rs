@@ -11,7 +11,7 @@ use super::api::Address;
 use super::deployment::{Deployment, Specification};
 use super::register::await_credential;
 use super::{Version, placement};
-use crate::http::{Error, Ignored, OnRepeat, tidy};
+use crate::http::{Error, Ignored, OnRepeat, sanitize};
 use crate::nvcf::offers::{NO_READY_CLUSTER, Offers};
 use crate::nvcf::{Nvcf, wire};
 
@@ -35,7 +35,7 @@ pub struct Live {
     pub function_status: String,
     deployment_specifications: Vec<LiveSpecification>,
     #[serde(default)]
-    health_info: Vec<Trouble>,
+    health_info: Vec<HealthInfo>,
 }
 
 #[derive(Deserialize)]
@@ -61,7 +61,7 @@ impl TryFrom<Value> for LiveSpecification {
 }
 
 #[derive(Deserialize)]
-struct Trouble {
+struct HealthInfo {
     #[serde(default)]
     gpu: String,
     #[serde(default)]
@@ -92,14 +92,15 @@ impl Live {
     }
 
     /// NVCF's health messages, each once.
-    pub fn trouble(&self) -> Option<String> {
-        let describe = |it: &Trouble| format!("{} on {}: {}", it.gpu, it.backend, tidy(&it.error));
+    pub fn health_messages(&self) -> Option<String> {
+        let describe =
+            |it: &HealthInfo| format!("{} on {}: {}", it.gpu, it.backend, sanitize(&it.error));
         let messages: BTreeSet<_> = self.health_info.iter().map(describe).collect();
         (!messages.is_empty()).then(|| Vec::from_iter(messages).join("\n"))
     }
 
     /// Where the trouble is. The messages can hold a container's log, so they stay out of state.
-    pub fn trouble_spots(&self) -> Option<String> {
+    pub fn unhealthy_placements(&self) -> Option<String> {
         let spots = self.health_info.iter().map(|it| format!("{} on {}", it.gpu, it.backend));
         let spots = Vec::from_iter(spots.collect::<BTreeSet<_>>()).join(", ");
         (!spots.is_empty()).then(|| {
@@ -176,10 +177,10 @@ impl Address {
             let Some(live) = live.filter(|it| it.function_status != INACTIVE) else {
                 return Err(failed("Something else removed it while it was starting.".to_owned()));
             };
-            match (live.function_status.as_str(), live.trouble()) {
+            match (live.function_status.as_str(), live.health_messages()) {
                 (ACTIVE, _) => Ok(Progress::Done(())),
-                (ERROR, Some(trouble)) => Err(failed(format!(
-                    "NVCF reports, for version {}:\n\n{trouble}",
+                (ERROR, Some(health_messages)) => Err(failed(format!(
+                    "NVCF reports, for version {}:\n\n{health_messages}",
                     self.version_id
                 ))),
                 (ERROR, None)
@@ -187,9 +188,10 @@ impl Address {
                 {
                     Err(failed("NVCF reports ERROR, and gives no reason.".to_owned()))
                 }
-                (phase, trouble) => {
-                    Ok(Progress::Waiting(format!("it is {phase}. {}", trouble.unwrap_or_default())))
-                }
+                (phase, health_messages) => Ok(Progress::Waiting(format!(
+                    "it is {phase}. {}",
+                    health_messages.unwrap_or_default()
+                ))),
             }
         };
         cx.watch("the deployment to be active", look).await

@@ -1,10 +1,10 @@
 //! `gpufleet_nvcf_function`.
 
 mod api;
+mod attempt_tags;
 mod deploy;
 mod deployment;
 mod lookup;
-mod marks;
 mod models;
 mod moved;
 mod on_runai;
@@ -90,7 +90,7 @@ impl Function {
     async fn with(self, stored: Stored, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
         stored.refuse_foreign()?;
         let secrets = secrets::as_named(self.secrets, stored.secrets.clone());
-        let mut version = Version::read(stored, nvcf, cx).await?.in_terms_of(&self.version);
+        let mut version = Version::read(stored, nvcf, cx).await?.spelt_like(&self.version);
         // Reading them needs a scope of its own, so only a configuration that sets them pays for it.
         if self.version.authorized_parties.is_some() {
             version.authorized_parties = Some(version.address().parties(nvcf, cx).await?);
@@ -133,7 +133,7 @@ impl Resource for Function {
     }
 
     async fn create(mut self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
-        nvcf.home.record(cx)?;
+        nvcf.installation.save(cx)?;
         self.look_for_namesakes(nvcf, cx).await?;
         let stored = self.register(None, nvcf, cx).await?;
         self.version.identify(&stored, nvcf);

@@ -4,7 +4,7 @@ use gpufleet_plugin::{Attributes, Context, Problem, Resource, Result};
 
 use super::api::{Stored, Summary};
 use super::deploy::{INACTIVE, can_be_invoked};
-use super::{Function, Version, marks};
+use super::{Function, Version, attempt_tags};
 use crate::nvcf::Nvcf;
 
 /// Remembered under the mark of a create that this process runs.
@@ -17,14 +17,16 @@ impl Function {
         let name = &self.version.template.name;
         let mut namesakes = Summary::list(self.function_id.as_deref(), nvcf, cx).await?;
         let is_under_way = |it: &Summary| {
-            marks::unfinished(&it.tags).is_some_and(|mark| cx.recall::<UnderWay>(mark).is_some())
+            attempt_tags::unfinished(&it.tags)
+                .is_some_and(|tag| cx.recall::<UnderWay>(tag).is_some())
         };
         namesakes.retain(|it| it.name == *name && !is_under_way(it));
         let exists = |it: &Summary| {
             let id = format!("{}/{}", it.id, it.version_id);
             Problem::already_exists(Self::TYPE_NAME, format!("The function {name:?}"), &id)
         };
-        if let Some(left) = namesakes.iter().find(|it| marks::unfinished(&it.tags).is_some()) {
+        if let Some(left) = namesakes.iter().find(|it| attempt_tags::unfinished(&it.tags).is_some())
+        {
             return Err(exists(left).note(
                 "An apply began to create it, and was killed or is still running. If this state \
                  has it as tainted, run `untaint` instead.",
@@ -47,22 +49,23 @@ impl Function {
     ) -> Result<Option<Stored>> {
         let version_id = self.version.version_id.clone();
         let mut successors = Summary::list(Some(&self.version.id), nvcf, cx).await?;
-        successors
-            .retain(|it| it.tags.iter().any(|tag| marks::predecessor(tag) == Some(&version_id)));
+        successors.retain(|it| {
+            it.tags.iter().any(|tag| attempt_tags::predecessor(tag) == Some(&version_id))
+        });
         self.stale_version_ids.extend(successors.iter().map(|it| it.version_id.clone()));
 
         let serving = successors.iter().find(|it| can_be_invoked(&it.status));
-        let heir = match &own {
+        let successor = match &own {
             Some(own) => serving.filter(|_| own.status == INACTIVE),
             None => serving.or(successors.first()),
         };
-        let Some(heir) = heir else { return Ok(own) };
-        self.stale_version_ids.remove(&heir.version_id);
+        let Some(successor) = successor else { return Ok(own) };
+        self.stale_version_ids.remove(&successor.version_id);
         self.stale_version_ids.extend(own.map(|_| version_id));
         // What state holds of the old version says nothing of this one, least of all its secrets.
         let authorized_parties = self.version.authorized_parties.take();
         self.version = Version { authorized_parties, ..Version::blank()? };
         self.secrets.values_mut().for_each(|secret| *secret = Default::default());
-        Ok(Some(heir.address().get(nvcf, cx).await?))
+        Ok(Some(successor.address().get(nvcf, cx).await?))
     }
 }

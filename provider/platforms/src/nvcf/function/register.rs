@@ -7,7 +7,7 @@ use super::api::{Reply, Stored, Summary};
 use super::models::{InvocationConfig, Model};
 use super::recovery::UnderWay;
 use super::template::FunctionType;
-use super::{Function, Version, marks, secrets};
+use super::{Function, Version, attempt_tags, secrets};
 use crate::http::{Error, OnRepeat};
 use crate::nvcf::{Nvcf, registry_credential, rules, wire};
 
@@ -21,8 +21,8 @@ impl Function {
     ) -> Result<Stored> {
         secrets::require_values(&self.secrets, &secrets::Secrets::new())?;
         let attempt = (self.version.tags.len() < rules::MOST_TAGS)
-            .then(|| marks::unique(predecessor.map(|it| it.version_id.as_str())));
-        attempt.iter().for_each(|mark| cx.remember(mark, UnderWay));
+            .then(|| attempt_tags::unique(predecessor.map(|it| it.version_id.as_str())));
+        attempt.iter().for_each(|tag| cx.remember(tag, UnderWay));
         let id = predecessor.map(|it| it.id.as_str()).or(self.function_id.as_deref());
         let secrets = secrets::changed(&self.secrets, &secrets::Secrets::new());
         let request = match id {

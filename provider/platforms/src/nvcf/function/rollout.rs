@@ -24,7 +24,7 @@ impl Function {
             .as_ref()
             .zip(held.deployment.as_ref())
             .is_some_and(|(to, from)| !to.is_placed_like(from));
-        !wanted.template.means(&held.template)
+        !wanted.template.is_equivalent_to(&held.template)
             || !models::can_update(&wanted.models, &held.models)
             || loses_a_secret
             || gains_its_first_secret

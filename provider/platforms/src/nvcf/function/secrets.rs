@@ -70,7 +70,7 @@ pub fn changed(wanted: &Secrets, held: &Secrets) -> Vec<Value> {
 }
 
 /// What is known of `held` while it is unclear whether the [`changed`] values have arrived.
-pub fn in_doubt(held: &Secrets, changed: &[Value]) -> Secrets {
+pub fn without_changed_values(held: &Secrets, changed: &[Value]) -> Secrets {
     let mut known = held.clone();
     for (name, secret) in &mut known {
         if changed.iter().any(|sent| sent["name"] == *name) {

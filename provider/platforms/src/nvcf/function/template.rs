@@ -242,16 +242,16 @@ impl Template {
     }
 
     /// Whether the two differ at most in spelling out a default.
-    pub fn means(&self, other: &Self) -> bool {
+    pub fn is_equivalent_to(&self, other: &Self) -> bool {
         self.clone().without_defaults() == other.clone().without_defaults()
     }
 
-    pub fn in_terms_of(mut self, known: &Self) -> Self {
+    pub fn spelt_like(mut self, known: &Self) -> Self {
         // A version never changes, so arguments that it was not given are the server's, in any release.
         if known.name == self.name && known.container_args.is_none() {
             self.container_args = None;
         }
-        if self.means(known) { known.clone() } else { self.without_defaults() }
+        if self.is_equivalent_to(known) { known.clone() } else { self.without_defaults() }
     }
 
     fn port(&self) -> u16 {

@@ -61,7 +61,7 @@ impl Function {
         if !changed.is_empty() {
             let request =
                 nvcf.api.put(self.address().under("secrets")).json(&json!({ "secrets": changed }));
-            let secrets = secrets::in_doubt(&prior.secrets, &changed);
+            let secrets = secrets::without_changed_values(&prior.secrets, &changed);
             cx.checkpoint(&Self { secrets, ..prior.clone() });
             wire::hiding(request, &changed, cx).send::<Ignored>(cx).await?;
         }

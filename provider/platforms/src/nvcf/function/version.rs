@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use gpufleet_plugin::{Attributes, Context, Result};
 
 use super::api::{Address, Stored};
+use super::attempt_tags;
 use super::deploy::{ACTIVE, INACTIVE, can_be_invoked};
 use super::deployment::Deployment;
-use super::marks;
 use super::models::{LlmPriority, Model};
 use super::rate_limit::RateLimit;
 use super::template::Template;
@@ -94,7 +94,7 @@ impl Version {
             && !stored.owned_by_different_account
             && let Some(live) = version.address().deployment(nvcf, cx).await?
         {
-            version.status.reason = live.trouble_spots().filter(|_| stored.status != ACTIVE);
+            version.status.reason = live.unhealthy_placements().filter(|_| stored.status != ACTIVE);
             version.deployment = Some(live.to_deployment());
             version.gpu_specification_ids = Some(live.specification_ids());
             version.deployment_id = Some(live.deployment_id);
@@ -104,7 +104,7 @@ impl Version {
             tags: stored
                 .tags
                 .iter()
-                .filter(|tag| marks::predecessor(tag).is_none())
+                .filter(|tag| attempt_tags::predecessor(tag).is_none())
                 .cloned()
                 .collect(),
             rate_limit: stored.rate_limit.filter(RateLimit::limits_anything),
@@ -115,8 +115,8 @@ impl Version {
     }
 
     /// Leaves out the defaults that `known` leaves out, and lists specifications in its order.
-    pub fn in_terms_of(mut self, known: &Self) -> Self {
-        self.template = self.template.in_terms_of(&known.template);
+    pub fn spelt_like(mut self, known: &Self) -> Self {
+        self.template = self.template.spelt_like(&known.template);
         if let Some((live, known)) = self.deployment.as_mut().zip(known.deployment.as_ref()) {
             let as_read = live.specifications.clone();
             live.order_like(known);

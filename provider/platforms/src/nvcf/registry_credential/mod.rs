@@ -194,7 +194,7 @@ impl Resource for RegistryCredential {
     }
 
     async fn create(self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
-        nvcf.home.record(cx)?;
+        nvcf.installation.save(cx)?;
         if let Some(taken) = named(&self.hostname, &self.name, nvcf, cx).await? {
             return Err(self.already_exists(&taken.registry_credential));
         }

@@ -43,7 +43,7 @@ pub enum Backend {
 
 /// The server checks neither of these rules. NVIDIA's own client does.
 impl Backend {
-    pub fn doubt_types(self, types: &BTreeSet<Signal>) -> Option<Problem> {
+    pub fn check_types(self, types: &BTreeSet<Signal>) -> Option<Problem> {
         let only = match self {
             Self::Prometheus | Self::KratosThanos => Signal::Metrics,
             Self::ServiceNow => Signal::Traces,
@@ -58,7 +58,7 @@ impl Backend {
             .then(|| Problem::new("This provider may drop some types", detail))
     }
 
-    pub fn doubt_secret(self, secret: &Secret) -> Option<Problem> {
+    pub fn check_secret(self, secret: &Secret) -> Option<Problem> {
         let keys: &[&str] = match self {
             Self::GrafanaCloud => &["instanceId", "apiKey"],
             Self::AzureMonitor => &["instrumentationKey", "liveEndpoint", "applicationId"],

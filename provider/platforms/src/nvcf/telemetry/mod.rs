@@ -153,9 +153,10 @@ impl Telemetry {
 
     /// A plan cannot see a write-only secret, so any doubt about one is raised as it is sent.
     fn secret_to_send(&self, value: &Secret, cx: &Context) -> Value {
-        let doubt = self.secret_wo.as_ref().and_then(|it| self.telemetry_provider.doubt_secret(it));
-        if let Some(doubt) = doubt.filter(|_| cx.checks_enabled()) {
-            cx.warn(doubt.at(Self::SECRET_WO));
+        let problem =
+            self.secret_wo.as_ref().and_then(|it| self.telemetry_provider.check_secret(it));
+        if let Some(problem) = problem.filter(|_| cx.checks_enabled()) {
+            cx.warn(problem.at(Self::SECRET_WO));
         }
         wire::secret(&self.name, value)
     }
@@ -183,18 +184,18 @@ impl Resource for Telemetry {
         };
         let types = plan
             .known(Self::TYPES)
-            .and_then(|it| backend.doubt_types(&it))
+            .and_then(|it| backend.check_types(&it))
             .map(|it| it.at(Self::TYPES));
         let secret = plan
             .given(Self::SECRET)
-            .and_then(|it| backend.doubt_secret(&it))
+            .and_then(|it| backend.check_secret(&it))
             .map(|it| it.at(Self::SECRET));
-        types.into_iter().chain(secret).for_each(|doubt| plan.finding(doubt));
+        types.into_iter().chain(secret).for_each(|problem| plan.finding(problem));
         Ok(())
     }
 
     async fn create(mut self, nvcf: &Nvcf, cx: &Context) -> Result<Self> {
-        nvcf.home.record(cx)?;
+        nvcf.installation.save(cx)?;
         if let Some(Reply { telemetry: taken }) = self.namesake(nvcf, cx).await? {
             return Err(Problem::already_exists(
                 Self::TYPE_NAME,

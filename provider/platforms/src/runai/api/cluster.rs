@@ -68,7 +68,7 @@ impl Object for Cluster {
         self.deleted_at.is_some()
     }
 
-    fn is_leaving(&self) -> bool {
+    fn is_deleting(&self) -> bool {
         self.delete_requested_at.is_some()
     }
 }
@@ -139,7 +139,7 @@ impl Object for NodePool {
         self.phase == "Deleted"
     }
 
-    fn is_leaving(&self) -> bool {
+    fn is_deleting(&self) -> bool {
         self.phase == DELETING
     }
 }

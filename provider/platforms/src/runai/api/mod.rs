@@ -50,7 +50,7 @@ pub trait Object: DeserializeOwned + Send + Sync {
     }
 
     /// Whether its deletion was accepted, and has yet to finish. Nothing can undo that.
-    fn is_leaving(&self) -> bool {
+    fn is_deleting(&self) -> bool {
         false
     }
 }
@@ -84,7 +84,7 @@ impl Runai {
     ) -> Result<Option<T>> {
         let found = self.find::<T>(id, cx).await?;
         same_object(T::NOUN, id, found.as_ref().is_none_or(|it| it.cluster_id() == cluster_id))?;
-        self.home.check(found, cx)
+        self.installation.check(found, cx)
     }
 
     pub(super) async fn get_own<T: Named>(
@@ -145,11 +145,11 @@ impl Runai {
         mut body: Value,
         cx: &Context,
     ) -> Result<T> {
-        self.home.record(cx)?;
+        self.installation.save(cx)?;
         let is_free = || async {
             match self.find_named::<T>(cluster_id, name, cx).await? {
                 None => Ok(Progress::Done(())),
-                Some(old) if old.is_leaving() => Ok(Progress::Waiting(format!(
+                Some(old) if old.is_deleting() => Ok(Progress::Waiting(format!(
                     "a {} of that name is being deleted, which its cluster must confirm.",
                     T::NOUN
                 ))),
@@ -177,7 +177,7 @@ impl Runai {
         match self.find::<T>(id, cx).await {
             Ok(None) => Ok(()),
             // A second request is refused, and a lost reply is enough for there to be one.
-            Ok(Some(left)) if left.is_leaving() && error.status() == Some(400) => Ok(()),
+            Ok(Some(left)) if left.is_deleting() && error.status() == Some(400) => Ok(()),
             _ => Err(error),
         }
     }

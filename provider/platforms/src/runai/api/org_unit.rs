@@ -26,7 +26,7 @@ pub struct OrgUnit {
 
 impl OrgUnit {
     /// Whether the server's word is `rank`, and not `priority`.
-    pub fn says_rank(&self) -> bool {
+    pub fn uses_rank(&self) -> bool {
         self.resources.iter().any(|entry| entry.rank.is_some() || entry.priority.is_none())
     }
 }
@@ -170,7 +170,7 @@ impl Object for Project {
         self.status.phase == "Deleted"
     }
 
-    fn is_leaving(&self) -> bool {
+    fn is_deleting(&self) -> bool {
         self.status.phase == DELETING
     }
 }

@@ -94,7 +94,7 @@ impl Object for Workload {
         self.deleted_at.is_some()
     }
 
-    fn is_leaving(&self) -> bool {
+    fn is_deleting(&self) -> bool {
         [DELETING, "Terminating"].contains(&self.phase.as_str())
     }
 }
@@ -123,7 +123,7 @@ impl Object for Inference {
         self.deleted_at.is_some()
     }
 
-    fn is_leaving(&self) -> bool {
+    fn is_deleting(&self) -> bool {
         self.desired_phase == "Deleted"
     }
 }

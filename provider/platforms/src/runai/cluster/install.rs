@@ -33,15 +33,15 @@ pub struct InstallQuery {
     #[attribute(non_empty)]
     id: String,
     /// The version of Run:ai to install, such as `2.24`.
-    #[attribute(non_empty, check = check_word)]
+    #[attribute(non_empty, check = check_shell_safe)]
     version: String,
     /// The address at which users reach the cluster. Without it, the control plane's host.
-    #[attribute(non_empty, check = check_word)]
+    #[attribute(non_empty, check = check_shell_safe)]
     domain: Option<String>,
 }
 
 /// The server pastes a version and a domain into shell commands as they are.
-pub fn check_word(text: &str) -> Result<(), String> {
+pub fn check_shell_safe(text: &str) -> Result<(), String> {
     match text.chars().find(|c| !c.is_ascii_alphanumeric() && !"._-+:/".contains(*c)) {
         Some(other) => {
             Err(format!("{text:?} holds {other:?}. Use only letters, digits and . _ - + : /"))

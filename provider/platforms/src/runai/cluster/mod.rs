@@ -29,11 +29,11 @@ pub struct Cluster {
     name: String,
     /// The address at which users reach the cluster. It is sent at creation and used for `install`.
     /// What the cluster reports is in `status`.
-    #[attribute(non_empty, check = install::check_word)]
+    #[attribute(non_empty, check = install::check_shell_safe)]
     domain: Option<String>,
     /// The version of Run:ai to install, such as `2.24`. It is sent at creation and used for `install`.
     /// What the cluster reports is in `status`.
-    #[attribute(non_empty, check = install::check_word)]
+    #[attribute(non_empty, check = install::check_shell_safe)]
     version: Option<String>,
     /// Fills `install`, and so keeps a credential in state. Needs `version`.
     #[attribute(default = false)]
@@ -81,7 +81,7 @@ impl From<&api::Cluster> for ClusterStatus {
             }
             _ => (!missing.is_empty()).then(|| format!("It lacks {}.", missing.join(", "))),
         };
-        let phase = if cluster.is_leaving() { api::DELETING } else { &cluster.status.state };
+        let phase = if cluster.is_deleting() { api::DELETING } else { &cluster.status.state };
         Self {
             status: Status::new(phase, &["Connected"], reason),
             version: non_empty(cluster.version.clone()),
@@ -111,7 +111,7 @@ impl Cluster {
     }
 
     async fn find(&self, runai: &Runai, cx: &Context) -> Result<Option<api::Cluster>> {
-        runai.home.check(runai.find(&self.id, cx).await?, cx)
+        runai.installation.check(runai.find(&self.id, cx).await?, cx)
     }
 
     /// A graceful delete waits for the cluster, whose chart may have been removed just before.
@@ -122,7 +122,7 @@ impl Cluster {
         cx: &Context,
     ) -> Result<()> {
         let force = self.force_destroy || !live.reports();
-        if force || !live.is_leaving() {
+        if force || !live.is_deleting() {
             runai.delete::<api::Cluster>(&self.id, Some(("force", &force.to_string())), cx).await?;
         }
         Ok(())
@@ -155,7 +155,7 @@ impl Resource for Cluster {
     }
 
     async fn plan(plan: &mut Plan<Self>, _cx: &Context) -> Result<()> {
-        deletion::replace_if_leaving(plan, Self::STATUS, |prior| &prior.status.status);
+        deletion::replace_if_deleting(plan, Self::STATUS, |prior| &prior.status.status);
         let still_holds = !plan.changes(Self::VERSION) && !plan.changes(Self::DOMAIN);
         let stored = plan.prior().and_then(|prior| prior.install.clone()).filter(|_| still_holds);
         match plan.known(Self::STORE_INSTALL) {
@@ -167,7 +167,7 @@ impl Resource for Cluster {
     }
 
     async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
-        runai.home.record(cx)?;
+        runai.installation.save(cx)?;
         let existing =
             || async { Ok(runai.clusters(cx).await?.into_iter().find(|it| it.name == self.name)) };
         if let Some(existing) = existing().await? {
@@ -210,8 +210,8 @@ impl Resource for Cluster {
     async fn delete(self, runai: &Runai, cx: &Context) -> Result<()> {
         let Some(live) = self.find(runai, cx).await? else { return Ok(()) };
         if !self.force_destroy {
-            runai.refuse_work("cluster", &self.name, ("clusterId", &self.id), cx).await?;
-            runai.refuse_contents(&self.id, &self.name, cx).await?;
+            runai.ensure_no_workloads("cluster", &self.name, ("clusterId", &self.id), cx).await?;
+            runai.ensure_empty(&self.id, &self.name, cx).await?;
         }
         self.request_deletion(&live, runai, cx).await?;
         cx.wait("the cluster to be deleted", || async {

@@ -4,11 +4,11 @@ use gpufleet_plugin::{AttributePath, Context, Plan, Problem};
 use gpufleet_rules::Quantity;
 
 use super::Inference;
-use super::parts::Autoscaling;
+use super::nested::Autoscaling;
 use super::spec::Spec;
 use crate::drift::Tracking;
 use crate::runai::allowance::{Allowance, Share};
-use crate::runai::terms::checks::missing_pool;
+use crate::runai::org_unit::checks::missing_pool;
 use crate::runai::{Runai, api, node_pool};
 
 /// An update cannot unset a plain value: null keeps it, and an empty one is refused.

@@ -1,7 +1,7 @@
 //! `gpufleet_runai_inference`.
 
 mod checks;
-mod parts;
+mod nested;
 mod reply;
 mod request;
 mod rollout;
@@ -26,7 +26,7 @@ use crate::drift::{self, Tracking};
 use crate::http::{Error, OnRepeat, Request};
 use crate::names::no_such_id;
 use crate::private;
-use rollout::{Earlier, Report};
+use rollout::{BeforeUpdate, Report};
 use spec::Spec;
 
 /// A Run:ai inference workload: a container that serves requests and scales, on whole GPUs or on a share of one.
@@ -128,7 +128,7 @@ impl Inference {
     }
 
     async fn find(&self, runai: &Runai, cx: &Context) -> Result<Option<api::Inference>> {
-        let found = runai.home.check(runai.find(&self.id, cx).await?, cx)?;
+        let found = runai.installation.check(runai.find(&self.id, cx).await?, cx)?;
         if found.is_none() {
             // A workload outside the caller's scope is "not found" too, where its project is refused.
             runai.find::<api::Project>(&self.project_id, cx).await?;
@@ -167,7 +167,7 @@ impl Inference {
     async fn written(
         self,
         reply: &api::Inference,
-        earlier: Option<Earlier>,
+        earlier: Option<BeforeUpdate>,
         runai: &Runai,
         cx: &Context,
     ) -> Result<Self> {
@@ -214,7 +214,7 @@ impl Resource for Inference {
     }
 
     async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
-        runai.home.record(cx)?;
+        runai.installation.save(cx)?;
         let project: api::Project = runai
             .get(&self.project_id, cx)
             .await
@@ -223,7 +223,7 @@ impl Resource for Inference {
         cx.wait("the name to be free", || async {
             match existing().await? {
                 None => Ok(Progress::Done(())),
-                Some(old) if old.is_leaving() => {
+                Some(old) if old.is_deleting() => {
                     Ok(Progress::Waiting("a workload of that name is being deleted.".to_owned()))
                 }
                 Some(other) if other.r#type == "Inference" => {
@@ -252,13 +252,13 @@ impl Resource for Inference {
             .hiding(runai.client.post(api::Inference::PATH).json(&body))
             .create(cx, OnRepeat::Refused, made)
             .await?;
-        drift::record(&unmodelled::of(&made, &[&self.spec], &self.write_only_names()), cx)?;
+        drift::save_baseline(&unmodelled::of(&made, &[&self.spec], &self.write_only_names()), cx)?;
         self.written(&made, None, runai, cx).await
     }
 
     async fn read(mut self, runai: &Runai, cx: &Context) -> Result<Option<Self>> {
         // Nothing can undo a deletion, so one that someone has asked for is as good as done.
-        let Some(live) = self.find(runai, cx).await?.filter(|live| !live.is_leaving()) else {
+        let Some(live) = self.find(runai, cx).await?.filter(|live| !live.is_deleting()) else {
             return Ok(None);
         };
         self.tracking.refresh(unmodelled::of(&live, &[&self.spec], &write_only_names(cx)), cx)?;
@@ -290,13 +290,13 @@ impl Resource for Inference {
         let changes_variables = self.spec.sensitive_env != prior.spec.sensitive_env
             || self.spec.sensitive_env_wo_version != prior.spec.sensitive_env_wo_version
             || self.spec.env != prior.spec.env;
-        prior.spec.doubt_secrets(&self.spec);
+        prior.spec.forget_changed_secrets(&self.spec);
         cx.checkpoint(&prior);
         let changed: api::Inference = self.hiding(request).repeatable(true).send(cx).await?;
         repair.finish(&unmodelled::of(&changed, &[&self.spec], &self.write_only_names()), cx)?;
         // A reply leaves out the values of some variables. If nothing changed, the report still holds.
         let is_changed = changed.spec != live.spec || changes_variables;
-        let earlier = is_changed.then(|| Earlier::new(report, &live, &changed));
+        let earlier = is_changed.then(|| BeforeUpdate::new(report, &live, &changed));
         self.written(&changed, earlier, runai, cx).await
     }
 
@@ -305,7 +305,7 @@ impl Resource for Inference {
             return Ok(());
         }
         runai.delete::<api::Inference>(&self.id, None, cx).await?;
-        runai.removal::<api::Inference>(&self.id, cx).await
+        runai.wait_until_deleted::<api::Inference>(&self.id, cx).await
     }
 
     async fn import(id: &str, runai: &Runai, cx: &Context) -> Result<Self> {

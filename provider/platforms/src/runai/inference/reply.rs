@@ -8,7 +8,7 @@ use gpufleet_plugin::{Decimal, Parsed};
 use gpufleet_rules::Quantity;
 use serde_json::Value;
 
-use super::parts::{
+use super::nested::{
     Authorization, Autoscaling, Gpu, Protocol, Readiness, Resources, SecretKey, ServingPort, Volume,
 };
 use super::request::{items, name};

@@ -7,7 +7,7 @@ use gpufleet_plugin::Parsed;
 use gpufleet_rules::Quantity;
 use serde_json::{Map, Value, json};
 
-use super::parts::Autoscaling;
+use super::nested::Autoscaling;
 use super::spec::Spec;
 use crate::json::{difference, merge, without_nulls};
 

@@ -26,7 +26,7 @@ pub struct Report {
 }
 
 /// The report from before an update.
-pub struct Earlier {
+pub struct BeforeUpdate {
     report: Report,
     /// Whether the update is sure to make a revision.
     revises: bool,
@@ -67,7 +67,7 @@ impl Report {
     }
 }
 
-impl Earlier {
+impl BeforeUpdate {
     pub fn new(report: Report, before: &api::Inference, after: &api::Inference) -> Self {
         let differs = |key| before.spec[key] != after.spec[key];
         Self { report, revises: ["image", "command", "args"].into_iter().any(differs) }
@@ -88,7 +88,7 @@ impl Earlier {
 impl Inference {
     pub(super) async fn until_running(
         self,
-        earlier: Option<Earlier>,
+        earlier: Option<BeforeUpdate>,
         runai: &Runai,
         cx: &Context,
     ) -> Result<Self> {
@@ -175,7 +175,7 @@ mod tests {
             (running("", 0, 0), true, running(ROLLING, 0, 0), soon, true),
             (running("", 0, 0), true, running("", 0, 0), late, true),
         ] {
-            let earlier = Earlier { report, revises };
+            let earlier = BeforeUpdate { report, revises };
             assert_eq!(
                 earlier.is_superseded_by(&now, waited),
                 expected,

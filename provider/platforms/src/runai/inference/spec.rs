@@ -6,7 +6,7 @@ use std::time::Duration;
 use gpufleet_plugin::{Attributes, Choice, Draft, Problem, Result, Secret, not_one_of};
 use gpufleet_rules::names;
 
-use super::parts::{Autoscaling, Gpu, Readiness, Resources, SecretKey, ServingPort, Volume};
+use super::nested::{Autoscaling, Gpu, Readiness, Resources, SecretKey, ServingPort, Volume};
 use crate::seconds;
 
 pub const DEFAULT_PRIORITY: &str = "very-high";
@@ -140,7 +140,7 @@ impl Spec {
     }
 
     /// Forgets the values that no refresh can check, and that a write of `sent` changes if it arrives.
-    pub fn doubt_secrets(&mut self, sent: &Self) {
+    pub fn forget_changed_secrets(&mut self, sent: &Self) {
         self.sensitive_env_wo_version.take_if(|held| Some(*held) != sent.sensitive_env_wo_version);
         for (name, value) in &mut self.sensitive_env {
             if sent.sensitive_env.get(name) != Some(value) {

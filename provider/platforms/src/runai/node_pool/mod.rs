@@ -193,7 +193,7 @@ impl Resource for NodePool {
             cx.remember(key(&cluster_id, &name), Planned);
         }
         Tracking::plan(plan);
-        deletion::replace_if_leaving(plan, Self::STATUS, |prior| &prior.status);
+        deletion::replace_if_deleting(plan, Self::STATUS, |prior| &prior.status);
         if plan.is_set(Self::DESCRIPTION) {
             generation::needs_3_0(plan, Self::DESCRIPTION, "Remove the description.", cx).await;
         }
@@ -203,7 +203,7 @@ impl Resource for NodePool {
     async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
         let body = self.changes_from(&Self::blank()?);
         let made = runai.create_named(&self.cluster_id, &self.name, body, cx).await?;
-        drift::record(&unmodelled::of(&made), cx)?;
+        drift::save_baseline(&unmodelled::of(&made), cx)?;
         Ok(self.written(made, runai, cx).await)
     }
 
@@ -231,15 +231,17 @@ impl Resource for NodePool {
             return Ok(());
         }
         runai.delete::<api::NodePool>(&self.id, None, cx).await?;
-        if let Some(silence) = runai.silence(&self.cluster_id, cx).await
+        if let Some(disconnection) = runai.disconnection(&self.cluster_id, cx).await
             && runai.remains::<api::NodePool>(&self.id, cx).await?.is_some()
         {
-            let detail =
-                format!("{silence} Run:ai removes the node pool {:?} when it connects.", self.name);
+            let detail = format!(
+                "{disconnection} Run:ai removes the node pool {:?} when it connects.",
+                self.name
+            );
             cx.warn(Problem::new("The cluster is not connected", detail));
             return Ok(());
         }
-        runai.removal::<api::NodePool>(&self.id, cx).await
+        runai.wait_until_deleted::<api::NodePool>(&self.id, cx).await
     }
 
     async fn import(id: &str, runai: &Runai, cx: &Context) -> Result<Self> {

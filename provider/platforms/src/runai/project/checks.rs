@@ -4,12 +4,12 @@ use gpufleet_plugin::{Context, Plan, Value};
 
 use super::Project;
 use crate::runai::allowance::Allowance;
-use crate::runai::terms::{Terms, checks};
+use crate::runai::org_unit::{OrgUnitSpec, checks};
 use crate::runai::{Runai, api};
 
 pub async fn check(plan: &mut Plan<Project>, cx: &Context) {
     if let Some(prior) = plan.prior() {
-        Terms::remember::<api::Project, _>(plan, &prior.id, &prior.terms, cx);
+        OrgUnitSpec::remember::<api::Project, _>(plan, &prior.id, &prior.spec, cx);
     }
     if let Some(nvcf_cluster) = plan.given(Project::NVCF_CLUSTER).filter(|_| cx.checks_enabled()) {
         allowance(plan, cx).await.remember_for_nvcf(&nvcf_cluster, cx);
@@ -33,9 +33,9 @@ async fn department(plan: &Plan<Project>, runai: &Runai, cx: &Context) -> Option
 }
 
 async fn fits_department(plan: &mut Plan<Project>, runai: &Runai, cx: &Context) -> Option<()> {
-    let (own, name) = (Terms::planned(plan, None)?, plan.known(Project::NAME)?);
+    let (own, name) = (OrgUnitSpec::planned(plan, None)?, plan.known(Project::NAME)?);
     let department = department(plan, runai, cx).await?.unit;
-    let theirs = Terms::after_plan::<api::Department>(&department, cx)?;
+    let theirs = OrgUnitSpec::after_plan::<api::Department>(&department, cx)?;
     own.looser_rules(&department.name, &theirs)
         .into_iter()
         .for_each(|problem| plan.finding(problem));
@@ -43,7 +43,7 @@ async fn fits_department(plan: &mut Plan<Project>, runai: &Runai, cx: &Context) 
     let projects = runai.list::<api::Project>(&[("parentId", &department.id)], cx).await.ok()?;
     let siblings = projects.iter().filter(|project| project.unit.name != name);
     let siblings: Vec<_> =
-        siblings.filter_map(|it| Terms::after_plan::<api::Project>(&it.unit, cx)).collect();
+        siblings.filter_map(|it| OrgUnitSpec::after_plan::<api::Project>(&it.unit, cx)).collect();
     // Only advice: a sibling that this plan lowers may not have been planned yet.
     own.over_subscribed(&siblings, &department.name, &theirs)
         .into_iter()
@@ -54,7 +54,7 @@ async fn fits_department(plan: &mut Plan<Project>, runai: &Runai, cx: &Context) 
 async fn allowance(plan: &Plan<Project>, cx: &Context) -> Allowance {
     let name = plan.known(Project::NAME).unwrap_or_default();
     let Ok(runai) = cx.service::<Runai>().await else {
-        return Allowance::new(name, Terms::planned(plan, None), None);
+        return Allowance::new(name, OrgUnitSpec::planned(plan, None), None);
     };
     if let Some(prior) = plan.prior()
         && let Ok(Some(live)) = runai.find(&prior.id, cx).await
@@ -64,8 +64,8 @@ async fn allowance(plan: &Plan<Project>, cx: &Context) -> Allowance {
     let is_in_new_cluster =
         plan.is_null(Project::DEPARTMENT_ID) && plan.known(Project::CLUSTER_ID).is_none();
     let department = match department(plan, &runai, cx).await {
-        Some(department) => Terms::after_plan::<api::Department>(&department.unit, cx),
-        None => is_in_new_cluster.then(Terms::default),
+        Some(department) => OrgUnitSpec::after_plan::<api::Department>(&department.unit, cx),
+        None => is_in_new_cluster.then(OrgUnitSpec::default),
     };
-    Allowance::new(name, Terms::planned(plan, None), department)
+    Allowance::new(name, OrgUnitSpec::planned(plan, None), department)
 }

@@ -8,7 +8,7 @@ use serde_json::Number;
 
 use super::Project;
 use crate::drift::Tracking;
-use crate::runai::terms::{MEGABYTE, MILLICORE};
+use crate::runai::org_unit::{MEGABYTE, MILLICORE};
 use crate::runai::workloads::Amounts;
 use crate::runai::{Runai, api};
 

@@ -10,8 +10,8 @@ use serde_json::json;
 pub use data_source::ProjectData;
 
 use super::api::{self, Object, non_empty};
+use super::org_unit::{OrgUnitSpec, check_name};
 use super::status::{Reported, Status};
-use super::terms::{Terms, check_name};
 use super::{Runai, deletion};
 use crate::drift::{self, Tracking, Unmodelled};
 use crate::json::{merge, without_nulls};
@@ -39,7 +39,7 @@ pub struct Project {
     #[attribute(non_empty)]
     description: Option<String>,
     #[attribute(flatten)]
-    terms: Terms,
+    spec: OrgUnitSpec,
     /// Has Run:ai schedule every pod in the namespace, whichever scheduler the pod names.
     #[attribute(default = true)]
     enforce_runai_scheduler: bool,
@@ -82,7 +82,11 @@ struct DepartmentRef {
 impl Project {
     fn imported(live: &api::Project) -> Result<Self> {
         let department_id = (live.parent.name != "default").then(|| live.parent_id.clone());
-        Ok(Self { department_id, terms: Terms::assigned(&live.unit), ..Self::blank()?.with(live) })
+        Ok(Self {
+            department_id,
+            spec: OrgUnitSpec::assigned(&live.unit),
+            ..Self::blank()?.with(live)
+        })
     }
 
     fn with(self, live: &api::Project) -> Self {
@@ -91,7 +95,7 @@ impl Project {
             name: live.unit.name.clone(),
             existing_namespace: non_empty(live.requested_namespace.clone()),
             description: non_empty(live.unit.description.clone()),
-            terms: self.terms.refreshed(&live.unit),
+            spec: self.spec.refreshed(&live.unit),
             enforce_runai_scheduler: live.enforce_runai_scheduler.unwrap_or(true),
             id: live.unit.id.clone(),
             namespace: live.namespace(),
@@ -110,7 +114,7 @@ impl Project {
 
     async fn written(self, reply: api::Project, runai: &Runai, cx: &Context) -> Self {
         cx.checkpoint(&self.clone().with(&reply));
-        self.terms.warn_of_dropped_limits(&reply.unit, cx);
+        self.spec.warn_of_dropped_limits(&reply.unit, cx);
         let live = if self.wait { runai.settle(reply, cx).await } else { reply };
         self.with(&live)
     }
@@ -131,22 +135,22 @@ impl Project {
         runai: &Runai,
         cx: &Context,
     ) -> Result<Option<(&str, &str)>> {
-        Ok(if self.force_destroy && runai.silence(&self.cluster_id, cx).await.is_some() {
+        Ok(if self.force_destroy && runai.disconnection(&self.cluster_id, cx).await.is_some() {
             Some(("force", "true"))
-        } else if live.is_leaving() {
+        } else if live.is_deleting() {
             None
         } else if self.force_destroy {
             Some(("deleteType", "Cascade"))
         } else {
-            runai.refuse_work("project", &self.name, ("projectId", &self.id), cx).await?;
+            runai.ensure_no_workloads("project", &self.name, ("projectId", &self.id), cx).await?;
             // The server's own check is not in its public API, but closes the gap after ours.
             Some(("deleteType", "IfEmpty"))
         })
     }
 }
 
-fn unmodelled(live: &api::Project, declarations: &[&Terms], cx: &Context) -> Unmodelled {
-    Terms::unmodelled::<api::Project>(&live.unit, declarations, cx)
+fn unmodelled(live: &api::Project, declarations: &[&OrgUnitSpec], cx: &Context) -> Unmodelled {
+    OrgUnitSpec::unmodelled::<api::Project>(&live.unit, declarations, cx)
 }
 
 impl Reported for api::Project {
@@ -167,28 +171,28 @@ impl Resource for Project {
     type Service = Runai;
 
     fn validate(config: &Draft<Self>) -> Result<()> {
-        Terms::validate(config)
+        OrgUnitSpec::validate(config)
     }
 
     async fn plan(plan: &mut Plan<Self>, cx: &Context) -> Result<()> {
         if plan.prior().is_some_and(|prior| !prior.stays_in(plan.value(Self::DEPARTMENT_ID))) {
             plan.replace(Self::DEPARTMENT_ID);
         }
-        deletion::replace_if_leaving(plan, Self::STATUS, |prior| &prior.status);
+        deletion::replace_if_deleting(plan, Self::STATUS, |prior| &prior.status);
         Tracking::plan(plan);
         checks::check(plan, cx).await;
         Ok(())
     }
 
     async fn create(self, runai: &Runai, cx: &Context) -> Result<Self> {
-        let mut body = self.terms.to_create(&self.cluster_id, runai, cx).await?;
+        let mut body = self.spec.to_create(&self.cluster_id, runai, cx).await?;
         merge(&mut body, self.own_fields());
         merge(
             &mut body,
             json!({ "parentId": self.department_id, "requestedNamespace": self.existing_namespace }),
         );
         let made: api::Project = runai.create_named(&self.cluster_id, &self.name, body, cx).await?;
-        drift::record(&unmodelled(&made, &[&self.terms], cx), cx)?;
+        drift::save_baseline(&unmodelled(&made, &[&self.spec], cx), cx)?;
         Ok(self.written(made, runai, cx).await)
     }
 
@@ -196,20 +200,20 @@ impl Resource for Project {
         let Some(live) = runai.find_own(&self.id, &self.cluster_id, cx).await? else {
             return Ok(None);
         };
-        self.tracking.refresh(unmodelled(&live, &[&self.terms], cx), cx)?;
+        self.tracking.refresh(unmodelled(&live, &[&self.spec], cx), cx)?;
         Ok(Some(self.with(&live)))
     }
 
     async fn update(self, prior: Self, runai: &Runai, cx: &Context) -> Result<Self> {
         let live: api::Project = runai.get_own(&self.id, &self.cluster_id, cx).await?;
-        let undeclared = unmodelled(&live, &[&prior.terms, &self.terms], cx);
+        let undeclared = unmodelled(&live, &[&prior.spec, &self.spec], cx);
         let repair = self.tracking.repair(&prior.tracking, undeclared, cx);
         let mut body =
-            self.terms.to_update(&prior.terms, &live.unit, &repair.restored, runai, cx).await?;
+            self.spec.to_update(&prior.spec, &live.unit, &repair.restored, runai, cx).await?;
         merge(&mut body, self.own_fields());
         let request = runai.client.put(api::path::<api::Project>(&self.id));
         let changed = request.json(&without_nulls(body)).send(cx).await?;
-        repair.finish(&unmodelled(&changed, &[&self.terms], cx), cx)?;
+        repair.finish(&unmodelled(&changed, &[&self.spec], cx), cx)?;
         Ok(self.written(changed, runai, cx).await)
     }
 
@@ -220,7 +224,7 @@ impl Resource for Project {
         if let Some(query) = self.deletion(&live, runai, cx).await? {
             runai.delete::<api::Project>(&self.id, Some(query), cx).await?;
         }
-        runai.removal::<api::Project>(&self.id, cx).await
+        runai.wait_until_deleted::<api::Project>(&self.id, cx).await
     }
 
     async fn import(id: &str, runai: &Runai, cx: &Context) -> Result<Self> {

@@ -3,7 +3,7 @@
 use gpufleet_plugin::{Context, Plan, Problem, Resource, format_duration};
 use gpufleet_rules::Quantity;
 
-use super::Terms;
+use super::OrgUnitSpec;
 use crate::names::no_such;
 use crate::runai::{Runai, api, node_pool};
 
@@ -14,9 +14,9 @@ pub async fn pools_exist<R: Resource>(
     runai: &Runai,
     cx: &Context,
 ) {
-    let Some(terms) = Terms::planned(plan, None) else { return };
+    let Some(spec) = OrgUnitSpec::planned(plan, None) else { return };
     let Ok(pools) = runai.usable_pools(cluster_id, cx).await else { return };
-    for problem in terms.missing_pools(&pools, |name| node_pool::is_planned(cluster_id, name, cx)) {
+    for problem in spec.missing_pools(&pools, |name| node_pool::is_planned(cluster_id, name, cx)) {
         plan.finding(problem);
     }
 }
@@ -26,7 +26,7 @@ pub fn missing_pool(name: &str, pools: &[api::NodePool]) -> Problem {
         .note("If this configuration creates it, refer to that resource's `name`, so that it is made first.")
 }
 
-impl Terms {
+impl OrgUnitSpec {
     pub(super) fn missing_pools(
         &self,
         pools: &[api::NodePool],
@@ -47,7 +47,7 @@ impl Terms {
     /// The rules of a project that are looser than its department's, which Run:ai refuses.
     pub fn looser_rules(&self, department: &str, theirs: &Self) -> Vec<Problem> {
         let [own, theirs] =
-            [self, theirs].map(|terms| terms.scheduling_rules.clone().unwrap_or_default().each());
+            [self, theirs].map(|spec| spec.scheduling_rules.clone().unwrap_or_default().each());
         let looser = own.into_iter().zip(theirs).filter_map(|((field, own), (_, theirs))| {
             let (own, theirs) = own.zip(theirs).filter(|(own, theirs)| own > theirs)?;
             let (own, theirs) = (format_duration(own), format_duration(theirs));

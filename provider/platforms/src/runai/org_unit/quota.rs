@@ -199,8 +199,8 @@ impl PoolQuota {
         }
     }
 
-    /// `says_rank` tells whether the server has that word for it.
-    pub fn to_api(&self, pool_id: &str, says_rank: bool) -> PoolResources {
+    /// `uses_rank` tells whether the server has that word for it.
+    pub fn to_api(&self, pool_id: &str, uses_rank: bool) -> PoolResources {
         let rank = self.has_rank().then(|| self.rank.to_string());
         let over_quota_weight =
             self.over_quota_weight.as_ref().and_then(|it| it.to_string().parse().ok());
@@ -213,14 +213,14 @@ impl PoolQuota {
             gpu: Some(Amounts { over_quota_weight, ..self.block("gpu") }),
             cpu: declared("cpu"),
             memory: declared("memory"),
-            priority: rank.clone().filter(|_| !says_rank),
-            rank: rank.filter(|_| says_rank),
+            priority: rank.clone().filter(|_| !uses_rank),
+            rank: rank.filter(|_| uses_rank),
         }
     }
 
     /// The same in place of a `live` entry, whose weights for CPU and memory have no attribute.
-    pub fn to_api_over(&self, live: &PoolResources, says_rank: bool) -> PoolResources {
-        let mut entry = self.to_api(&live.node_pool.id, says_rank);
+    pub fn to_api_over(&self, live: &PoolResources, uses_rank: bool) -> PoolResources {
+        let mut entry = self.to_api(&live.node_pool.id, uses_rank);
         for (kind, sent, stored) in
             [("cpu", &mut entry.cpu, &live.cpu), ("memory", &mut entry.memory, &live.memory)]
         {

@@ -19,7 +19,7 @@ use super::api::{Named, OrgUnit};
 const MOST_DEFAULT_POOLS: usize = 20;
 
 #[derive(Clone, Default, Attributes)]
-pub struct Terms {
+pub struct OrgUnitSpec {
     /// Its quota, by the name of the node pool. Every cluster has the pool `default`. A pool that is not listed
     /// keeps what it had at the last apply, which at first is no GPUs. One that is taken off the list goes back to that.
     #[attribute(checked, validate = PoolQuota::validate)]
@@ -35,7 +35,7 @@ pub struct Terms {
 
 /// What a plan does to the terms of a unit that exists. `None` if that is not known yet.
 #[derive(Clone)]
-struct Planned(Option<Terms>);
+struct Planned(Option<OrgUnitSpec>);
 
 /// The `check` of a project's or a department's name.
 pub fn check_name(name: &str) -> Result<(), String> {
@@ -46,7 +46,7 @@ pub fn check_name(name: &str) -> Result<(), String> {
     Ok(())
 }
 
-impl Terms {
+impl OrgUnitSpec {
     pub fn validate<R: Attributes>(config: &Draft<R>) -> Result<()> {
         let pools = config.known(Self::DEFAULT_NODE_POOLS).unwrap_or_default();
         let mut seen = BTreeSet::new();
@@ -76,11 +76,11 @@ impl Terms {
 
     /// All that someone has set, for an import.
     pub fn assigned(unit: &OrgUnit) -> Self {
-        let mut terms = Self::live(unit);
-        let all = terms.quota.clone();
+        let mut spec = Self::live(unit);
+        let all = spec.quota.clone();
         let certain: Vec<_> = all.values().filter(|quota| quota.deserves_something()).collect();
-        terms.quota.retain(|_, quota| !quota.is_unassigned(&certain));
-        terms
+        spec.quota.retain(|_, quota| !quota.is_unassigned(&certain));
+        spec
     }
 
     /// The server's terms on the pools that these declare.

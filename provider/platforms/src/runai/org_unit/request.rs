@@ -3,20 +3,20 @@
 use gpufleet_plugin::{Context, Problem, Result};
 use serde_json::{Value, json};
 
-use super::{PoolQuota, Terms};
+use super::{OrgUnitSpec, PoolQuota};
 use crate::json::merge;
 use crate::runai::Runai;
 use crate::runai::api::{self, Object, OrgUnit, PoolResources};
 
-impl Terms {
+impl OrgUnitSpec {
     /// The fields of a create.
     pub async fn to_create(&self, cluster_id: &str, runai: &Runai, cx: &Context) -> Result<Value> {
-        let says_rank =
+        let uses_rank =
             self.quota.values().any(PoolQuota::has_rank) && !runai.is_before_3_0(cx).await?;
         let pools = runai.usable_pools(cluster_id, cx).await?;
         let listed = pools.iter().filter_map(|pool| Some((pool, self.quota.get(&pool.name)?)));
-        let resources = listed.map(|(pool, quota)| quota.to_api(&pool.id, says_rank)).collect();
-        self.body(&pools, says_rank, resources)
+        let resources = listed.map(|(pool, quota)| quota.to_api(&pool.id, uses_rank)).collect();
+        self.body(&pools, uses_rank, resources)
     }
 
     /// The fields of an update from `prior`, for a unit that is now as `live`. `kept` has its unmodelled fields.
@@ -29,11 +29,11 @@ impl Terms {
         cx: &Context,
     ) -> Result<Value> {
         let pools = runai.usable_pools(&live.cluster_id, cx).await?;
-        let says_rank = live.says_rank();
+        let uses_rank = live.uses_rank();
         let entry_for = |pool: &api::NodePool| {
             let (wanted, before) = (self.quota.get(&pool.name), prior.quota.get(&pool.name));
             let Some(entry) = live.resources.iter().find(|it| it.node_pool.id == pool.id) else {
-                return Some(wanted?.to_api(&pool.id, says_rank));
+                return Some(wanted?.to_api(&pool.id, uses_rank));
             };
             let kept = &kept["quota"][&pool.name];
             let quota = match (wanted, before) {
@@ -46,10 +46,10 @@ impl Terms {
                 }
                 (None, None) => PoolQuota::from_json(kept).with_weight_of(entry),
             };
-            Some(quota.to_api_over(entry, says_rank))
+            Some(quota.to_api_over(entry, uses_rank))
         };
         let mut body =
-            self.body(&pools, says_rank, pools.iter().filter_map(entry_for).collect())?;
+            self.body(&pools, uses_rank, pools.iter().filter_map(entry_for).collect())?;
         merge(&mut body, json!({ "nodeTypes": kept["nodeTypes"] }));
         Ok(body)
     }
@@ -57,13 +57,13 @@ impl Terms {
     fn body(
         &self,
         pools: &[api::NodePool],
-        says_rank: bool,
+        uses_rank: bool,
         mut resources: Vec<PoolResources>,
     ) -> Result<Value> {
         Problem::all(self.missing_pools(pools, |_| false))?;
         if resources.is_empty() {
             let default = pools.iter().find(|pool| pool.is_default);
-            resources.extend(default.map(|pool| PoolQuota::default().to_api(&pool.id, says_rank)));
+            resources.extend(default.map(|pool| PoolQuota::default().to_api(&pool.id, uses_rank)));
         }
         Ok(json!({
             "resources": resources,
@@ -101,7 +101,7 @@ impl Runai {
             // Every cluster has a pool, so this is the better error if it applies.
             self.get::<api::Cluster>(cluster_id, cx).await?;
         }
-        pools.retain(|pool| !pool.is_leaving());
+        pools.retain(|pool| !pool.is_deleting());
         Ok(pools)
     }
 }

@@ -3,11 +3,11 @@
 use gpufleet_plugin::Context;
 use serde_json::{Value, json};
 
-use super::{PoolQuota, Terms};
+use super::{OrgUnitSpec, PoolQuota};
 use crate::drift::{self, Layout, Unmodelled};
 use crate::runai::api::{self, Named, Object, OrgUnit};
 
-impl Terms {
+impl OrgUnitSpec {
     /// The fields that none of `declarations` shows.
     pub fn unmodelled<T: Named>(
         unit: &OrgUnit,
@@ -21,7 +21,7 @@ impl Terms {
         let baseline = drift::baseline(cx).unwrap_or_default();
         let known = baseline["quota"].as_object().into_iter().flat_map(|pools| pools.keys());
         let deleted: Vec<_> = known.filter(|pool| quota.get(pool).is_none()).collect();
-        let listed = declarations.iter().flat_map(|terms| terms.quota.keys());
+        let listed = declarations.iter().flat_map(|spec| spec.quota.keys());
         // It also gives this department all of each new pool.
         let is_unlimited = T::NOUN == api::Department::NOUN && unit.name == "default";
 
