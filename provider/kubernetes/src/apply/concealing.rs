@@ -20,7 +20,7 @@ const FREE_TEXT: [&str; 10] = [
 ];
 
 /// Alone, it stands for any value. With a checksum after it, it stands for a value with that checksum.
-const MARK: &str = "(concealed)";
+const PLACEHOLDER: &str = "(concealed)";
 
 /// Whether this value of a field may be a secret, or hold one.
 pub fn may_be_secret(path: &FieldPath, value: &Value) -> bool {
@@ -50,20 +50,20 @@ pub fn concealed(path: &FieldPath, value: &Value) -> Value {
 
 /// What stands for a value of which state may hold nothing at all.
 pub fn withheld() -> Value {
-    MARK.into()
+    PLACEHOLDER.into()
 }
 
 pub fn is_concealed(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| text.starts_with(MARK))
+    value.as_str().is_some_and(|text| text.starts_with(PLACEHOLDER))
 }
 
 /// Whether `stored` is this value in concealed form.
 pub fn stands_for(stored: &Value, value: &Value) -> bool {
-    is_concealed(stored) && (*stored == MARK || *stored == checksum(value))
+    is_concealed(stored) && (*stored == PLACEHOLDER || *stored == checksum(value))
 }
 
 /// Sixteen bits show an edit, and are too few to single out a guess at a weak secret.
 fn checksum(value: &Value) -> String {
     let digest = Sha256::digest(value.to_string());
-    digest.iter().take(2).fold(MARK.to_owned(), |text, byte| format!("{text}{byte:02x}"))
+    digest.iter().take(2).fold(PLACEHOLDER.to_owned(), |text, byte| format!("{text}{byte:02x}"))
 }

@@ -81,16 +81,16 @@ impl FieldPath {
     }
 
     /// Removes the field, and whatever that leaves with nothing to say, unless `kept` has it.
-    pub fn remove_with_husk(&self, object: &mut Value, kept: &Value) {
+    pub fn remove_and_prune(&self, object: &mut Value, kept: &Value) {
         self.remove(object);
         for holder in self.ancestors() {
-            let is_husk = match (holder.0.last(), holder.get(object)) {
+            let is_empty = match (holder.0.last(), holder.get(object)) {
                 (Some(Step::Item(key)), Some(Value::Object(fields))) => fields == key,
                 (_, Some(Value::Object(fields))) => fields.is_empty(),
                 (_, Some(Value::Array(items))) => items.is_empty(),
                 _ => false,
             };
-            if !is_husk || holder.get(kept).is_some() {
+            if !is_empty || holder.get(kept).is_some() {
                 break;
             }
             holder.remove(object);

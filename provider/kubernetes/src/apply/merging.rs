@@ -55,7 +55,7 @@ pub fn keep_order(body: &mut Value, live: &Value) {
 
 /// Where a live list has each item that was `applied`, and yet means something else: the last of two items with one
 /// key wins, and init containers run in their order.
-pub fn disorders(applied: &Value, live: &Value) -> Vec<(FieldPath, &'static str)> {
+pub fn order_changes(applied: &Value, live: &Value) -> Vec<(FieldPath, &'static str)> {
     let mut found = Vec::new();
     for list in lists(applied) {
         let paths = |object| {

@@ -80,7 +80,7 @@ fn state_of<R: Composite>(
         tolerated: None,
         predates_baselines: false,
     };
-    state.add_strays(&annotation);
+    state.add_unrecorded_children(&annotation);
     state
 }
 

@@ -77,13 +77,13 @@ async fn complete_revert(write: &ObjectWrite, stored: Value, api: Api<'_>) -> Re
     let key = &write.manifest.key;
     let stored =
         edit(key, stored, api, |object| merge_patch(object, &write.completed(object))).await?;
-    let lent = write.lent();
-    if lent.is_empty() || write.manifest.borrower.is_some() {
+    let to_release = write.to_release();
+    if to_release.is_empty() || write.manifest.borrower.is_some() {
         return Ok(stored);
     }
     edit(key, stored, api, |object| {
         let entries =
-            managed_fields::rearranged(object, &key.kind.api_version, MANAGER, &[], &lent)?;
+            managed_fields::rearranged(object, &key.kind.api_version, MANAGER, &[], &to_release)?;
         Some(json!({ "metadata": { "managedFields": entries } }))
     })
     .await

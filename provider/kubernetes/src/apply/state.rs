@@ -75,11 +75,11 @@ impl<F> AppliedState<F> {
             }
         }
         main.overridden.clone_from(&annotation.overridden);
-        self.add_strays(&annotation);
+        self.add_unrecorded_children(&annotation);
     }
 
     /// Adds the children that a killed run may have made. Each counts only if it bears the resource's mark.
-    pub fn add_strays(&mut self, annotation: &OwnerAnnotation) {
+    pub fn add_unrecorded_children(&mut self, annotation: &OwnerAnnotation) {
         for key in &annotation.others {
             if self.object(key).is_none() {
                 self.objects.children.push(AppliedObject {

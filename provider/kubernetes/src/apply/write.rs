@@ -7,7 +7,7 @@ use gpufleet_plugin::{Problem, Result, differences};
 use serde_json::{Value, json};
 pub use undo::{Reversible, update_or_undo};
 
-use super::drift::{self, Consent, IgnoreDrift, Intruder};
+use super::drift::{self, ApprovedPlan, IgnoreDrift, Intruder};
 use super::manifest::Lifetime;
 use super::objects::{Live, Objects};
 use super::owner::{self, OwnerAnnotation, random_id, reference_to};
@@ -28,7 +28,7 @@ pub async fn create<R: Composite>(desired: R, api: Api<'_>) -> Result<R> {
     if !exists && !api.cx.is_stopped() {
         return Err(problem);
     }
-    write.presume_the_rest()?;
+    write.assume_remaining_writes()?;
     if R::TAINTS {
         return Err(problem);
     }
@@ -89,11 +89,11 @@ impl<'a, R: Composite> Write<'a, R> {
             None => desired.facts(None, api).await?,
         };
         let manifests = rendered(&desired, &facts)?;
-        let mut found = look(&manifests, api).await?;
+        let mut found = read_objects(&manifests, api).await?;
         old.iter_mut().for_each(|old| old.catch_up(found.main()));
-        let consent = consent(&desired, prior.as_ref(), api);
+        let approved = approved_plan(&desired, prior.as_ref(), api);
         let intruders = match &old {
-            Some(old) => Box::pin(shown_intruders(&desired, &facts, old, &consent, api)).await?,
+            Some(old) => Box::pin(shown_intruders(&desired, &facts, old, &approved, api)).await?,
             None => Vec::new(),
         };
         intruders.iter().filter(|it| it.label.is_none()).for_each(|it| found.remove(&it.key));
@@ -103,14 +103,14 @@ impl<'a, R: Composite> Write<'a, R> {
         let live = Live::of(&manifests.main.key, []);
         let prior =
             prior.as_ref().zip(old.as_ref()).map(|(resource, state)| Prior { resource, state });
-        let plan = WritePlan::new(&desired, &facts, manifests, &found, prior, &consent);
+        let plan = WritePlan::new(&desired, &facts, manifests, &found, prior, &approved);
         for write in plan.writes.iter().filter(|write| write.recreates) {
             requests::try_recreation(write, api).await?;
         }
         Ok(Self {
             tolerated: old.as_ref().map_or(Some(Vec::new()), |old| old.tolerated.clone()),
             predates_baselines: old.as_ref().is_some_and(|old| old.predates_baselines),
-            ignore: consent.ignore,
+            ignore: approved.ignore,
             is_settled: false,
             api,
             desired,
@@ -129,7 +129,7 @@ impl<'a, R: Composite> Write<'a, R> {
         Box::pin(self.prepare_children()).await?;
         Box::pin(self.write_main()).await?;
         Box::pin(self.write_children()).await?;
-        self.tell_what_differs();
+        self.warn_of_differences();
         let for_pods = Box::pin(self.remove_obsolete()).await?;
 
         let settled = self.desired.settle(&self.facts, &mut self.live, self.api).await;
@@ -156,7 +156,7 @@ impl<'a, R: Composite> Write<'a, R> {
 
         // However the run ends from here on, state or the main object says what may be left to clear up.
         if main.recreates || revisions.iter().any(|revision| revision.found.is_none()) {
-            old.add_strays(&annotation);
+            old.add_unrecorded_children(&annotation);
             (old.unfinished, old.write) = (true, annotation.write.clone());
             api.cx.set_private(&old)?;
             if let Some(found) = &mut main.found {
@@ -269,7 +269,7 @@ impl<'a, R: Composite> Write<'a, R> {
 
     /// Puts what a create meant to make in state, since a write that got no answer may have happened. The next
     /// refresh finds what is missing, and tells by its annotation whether the main object is this resource's.
-    fn presume_the_rest(&mut self) -> Result<()> {
+    fn assume_remaining_writes(&mut self) -> Result<()> {
         for write in self.plan.writes.iter().filter(|write| write.applied.uid.is_none()) {
             self.live.put(&write.manifest.key, write.object());
         }
@@ -277,9 +277,9 @@ impl<'a, R: Composite> Write<'a, R> {
     }
 
     /// Says where the objects are not as configured, or as they were, since no later plan will.
-    fn tell_what_differs(&self) {
+    fn warn_of_differences(&self) {
         for write in self.plan.writes.iter() {
-            for field in &write.revert.conceded {
+            for field in &write.revert.unrestorable {
                 let detail = format!(
                     "{field} of {} was changed outside. It may hold a secret, so state does not have its former \
                      value. It stays as it is now. Declare it in the configuration to control it.",
@@ -307,7 +307,7 @@ impl<'a, R: Composite> Write<'a, R> {
     }
 
     fn resource(&self) -> R {
-        let live = drift::as_declared(&self.plan.watches(), &self.live, &self.ignore);
+        let live = drift::as_declared(&self.plan.expectations(), &self.live, &self.ignore);
         observed(&self.desired, &self.facts, &live)
     }
 
@@ -328,12 +328,12 @@ impl<'a, R: Composite> Write<'a, R> {
     }
 }
 
-fn consent<R: Composite>(desired: &R, prior: Option<&R>, api: Api<'_>) -> Consent {
+fn approved_plan<R: Composite>(desired: &R, prior: Option<&R>, api: Api<'_>) -> ApprovedPlan {
     let ignore = desired.common().ignored(api.cx);
     let mut shown =
         prior.map(|it| it.common().drift_undone_by(desired.common())).unwrap_or_default();
     shown.retain(|entry| !ignore.covers(entry));
-    Consent { shown, ignore }
+    ApprovedPlan { shown, ignore }
 }
 
 /// The intruders that are still there, of those that the plan showed.
@@ -341,20 +341,20 @@ async fn shown_intruders<R: Composite>(
     desired: &R,
     facts: &R::Facts,
     old: &AppliedState<R::Facts>,
-    consent: &Consent,
+    approved: &ApprovedPlan,
     api: Api<'_>,
 ) -> Result<Vec<Intruder>> {
-    if consent.shown.is_empty() {
+    if approved.shown.is_empty() {
         return Ok(Vec::new());
     }
     let children = old.objects.children.iter().map(|child| child.key.clone()).collect();
     let mut found = drift::find_intruders(desired, facts, children, &Live::default(), api).await?;
-    found.retain(|intruder| consent.shown.contains(&intruder.entry()));
+    found.retain(|intruder| approved.shown.contains(&intruder.entry()));
     Ok(found)
 }
 
 /// Reads the objects. Dying ones are waited out, since nothing can be done with them, and may take others along.
-async fn look(manifests: &Objects<Manifest>, api: Api<'_>) -> Result<Live> {
+async fn read_objects(manifests: &Objects<Manifest>, api: Api<'_>) -> Result<Live> {
     let keys: Vec<_> = manifests.iter().map(|manifest| &manifest.key).collect();
     loop {
         let found = try_join_all(keys.iter().map(|key| api.get(key))).await?;

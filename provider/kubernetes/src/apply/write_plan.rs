@@ -3,7 +3,7 @@
 use gpufleet_plugin::differences;
 use serde_json::Value;
 
-use super::drift::{Baseline, Consent, Revert, Watch};
+use super::drift::{ApprovedPlan, Baseline, Expected, Revert};
 use super::fields::{self, FieldPath};
 use super::manifest::{CLAIM, Lifetime};
 use super::objects::{Live, Objects};
@@ -53,7 +53,7 @@ impl WritePlan {
         manifests: Objects<Manifest>,
         found: &Live,
         prior: Option<Prior<'_, R>>,
-        consent: &Consent,
+        approved: &ApprovedPlan,
     ) -> Self {
         let owner = desired.common().owner_mark.clone().unwrap_or_default();
         let shown = prior.as_ref().and_then(|it| rendered(it.resource, &it.state.facts).ok());
@@ -72,7 +72,7 @@ impl WritePlan {
                 });
             }
             let shown = shown.iter().flat_map(Objects::iter).find(|shown| is_same(&shown.key));
-            let mut write = ObjectWrite::new(manifest, is_main, object, old, shown, consent);
+            let mut write = ObjectWrite::new(manifest, is_main, object, old, shown, approved);
             write.applied.owner = Some(owner.clone());
             if recreates { write.recreating() } else { write }
         };
@@ -104,9 +104,9 @@ impl WritePlan {
         self.writes.main.annotation.clone().unwrap_or_default()
     }
 
-    pub fn watches(&self) -> Vec<Watch<'_>> {
+    pub fn expectations(&self) -> Vec<Expected<'_>> {
         let writes = self.writes.iter();
-        writes.map(|it| Watch { applied: &it.applied, manifest: Some(&it.manifest) }).collect()
+        writes.map(|it| Expected { applied: &it.applied, manifest: Some(&it.manifest) }).collect()
     }
 
     /// What state says of each object, as far as the writes have got.
@@ -127,13 +127,13 @@ impl ObjectWrite {
         found: Option<Value>,
         old: Option<AppliedObject>,
         shown: Option<&Manifest>,
-        consent: &Consent,
+        approved: &ApprovedPlan,
     ) -> Self {
         let mut revert = Revert::default();
         if let Some(found) = &found {
             let known = old.clone().filter(|old| old.is(found) && !old.obsolete);
             let known = known.unwrap_or_else(|| AppliedObject::taken_up(&manifest));
-            revert = Revert::new(&known, &manifest, found, consent);
+            revert = Revert::new(&known, &manifest, found, approved);
             let mut cleared = found.clone();
             revert.removed.iter().for_each(|addition| addition.remove(&mut cleared));
             keep_what_cannot_go(&mut manifest, &cleared);
@@ -157,7 +157,7 @@ impl ObjectWrite {
             // Not `body`: a variable whose source an import left untouched would pass for a plain one.
             seized.extend(merging::clashes(&manifest.body, last_applied, found));
             seized.retain(|path| !revert.keeps(path));
-            revert.spare(&seized);
+            revert.skip_removed(&seized);
             revert.keep_ignored(&mut body, found);
             if manifest.borrower.is_none() {
                 seized.extend(revert.removed.iter().cloned());
@@ -212,7 +212,7 @@ impl ObjectWrite {
     pub fn completed(&self, stored: &Value) -> Value {
         let mut object = stored.clone();
         for addition in &self.revert.removed {
-            addition.remove_with_husk(&mut object, &self.body);
+            addition.remove_and_prune(&mut object, &self.body);
         }
         for (path, value) in
             self.revert.restored.iter().filter(|_| self.manifest.borrower.is_some())
@@ -231,7 +231,7 @@ impl ObjectWrite {
 
     /// The baseline's fields that were sent to put them back. They must not stay ours, or the next apply, which
     /// does not send them, would remove them.
-    pub fn lent(&self) -> Vec<FieldPath> {
+    pub fn to_release(&self) -> Vec<FieldPath> {
         self.revert.restored.iter().map(|(path, _)| path.removal(&self.intended)).collect()
     }
 
@@ -239,7 +239,7 @@ impl ObjectWrite {
     pub fn done(&mut self, stored: &Value) {
         let before = self.found.as_ref().filter(|found| found.uid() == stored.uid());
         let readings = [before.unwrap_or(&Value::Null), stored];
-        self.revert.record(
+        self.revert.take_reply(
             &mut self.applied,
             &self.manifest,
             &self.intended,

@@ -64,7 +64,7 @@ impl Baseline {
 
     pub(super) fn forget(&mut self, path: &FieldPath) {
         for tree in [&mut self.admitted, &mut self.found] {
-            path.remove_with_husk(tree, &Value::Null);
+            path.remove_and_prune(tree, &Value::Null);
         }
     }
 
@@ -129,7 +129,7 @@ impl Baseline {
             fields::leaves_where(&self.admitted, |path, it| fields::holds(object, path, it));
         let added: Vec<_> = standing.into_iter().map(|(path, _)| path).collect();
         for path in &added {
-            path.remove_with_husk(object, applied);
+            path.remove_and_prune(object, applied);
         }
         for (path, sent) in &self.sent {
             let is_as_stored = match path.get(applied) {

@@ -14,7 +14,7 @@ use crate::apply::{addressed, concealing, managed_fields, merging, schema};
 
 /// What is expected of one object.
 #[derive(Clone, Copy)]
-pub struct Watch<'a> {
+pub struct Expected<'a> {
     pub applied: &'a AppliedObject,
     /// The object as the resource's attributes describe it, which says what is not to be watched.
     pub manifest: Option<&'a Manifest>,
@@ -47,7 +47,7 @@ impl Difference {
     }
 }
 
-impl Watch<'_> {
+impl Expected<'_> {
     pub fn differences(self, object: &Value) -> Vec<Difference> {
         let mut found = self.in_declared(object);
         if let Some(baseline) = &self.applied.baseline {
@@ -76,9 +76,9 @@ impl Watch<'_> {
             let words = if path.get(object).is_some() { "was changed" } else { "was removed" };
             (path.clone(), Change::Other(words))
         });
-        let disordered = merging::disorders(applied, object).into_iter();
-        let disordered = disordered.map(|(path, words)| (path, Change::Other(words)));
-        let all = changed.chain(lost).chain(disordered);
+        let reordered = merging::order_changes(applied, object).into_iter();
+        let reordered = reordered.map(|(path, words)| (path, Change::Other(words)));
+        let all = changed.chain(lost).chain(reordered);
         all.map(|(path, change)| Difference { path, change, is_declared: true }).collect()
     }
 
@@ -113,7 +113,7 @@ impl Watch<'_> {
                 || path.get(adopted).is_some()
         };
         let is_added = |path: &FieldPath, value: &Value| {
-            says_something(value)
+            is_set(value)
                 && !is_known(path)
                 && self.is_in_scope(path)
                 && !Field { key, object, path, value }.is_harmless()
@@ -129,7 +129,7 @@ impl Watch<'_> {
     pub(super) fn undeclared(self, object: &Value) -> Undeclared {
         let key = &self.applied.key;
         let counts = |path: &FieldPath, value: &Value| {
-            says_something(value)
+            is_set(value)
                 && path.get(&self.applied.applied).is_none()
                 && self.is_in_scope(path)
                 && !Field { key, object, path, value }.never_counts()
@@ -211,7 +211,7 @@ impl Watch<'_> {
 }
 
 /// A controller that writes a whole object back may spell out what is empty.
-fn says_something(value: &Value) -> bool {
+fn is_set(value: &Value) -> bool {
     !value.is_null() && !value.as_array().is_some_and(Vec::is_empty)
 }
 
@@ -224,10 +224,10 @@ fn changed_from(former: &Value, path: FieldPath, object: &Value) -> (FieldPath, 
 
 /// The objects as attributes are to read them: without what admission did to our writes, and without what is
 /// ignored.
-pub fn as_declared(watches: &[Watch<'_>], live: &Live, ignore: &IgnoreDrift) -> Live {
+pub fn as_declared(expectations: &[Expected<'_>], live: &Live, ignore: &IgnoreDrift) -> Live {
     let mut view = live.clone();
-    for watch in watches.iter().filter(|watch| !watch.applied.obsolete) {
-        let AppliedObject { key, applied, baseline, .. } = watch.applied;
+    for expected in expectations.iter().filter(|expected| !expected.applied.obsolete) {
+        let AppliedObject { key, applied, baseline, .. } = expected.applied;
         let Some(found) = live.get(key) else {
             if ignore.covers(&Drift::of(key, "")) {
                 view.put(key, addressed(key, applied));
@@ -236,8 +236,8 @@ pub fn as_declared(watches: &[Watch<'_>], live: &Live, ignore: &IgnoreDrift) -> 
         };
         let Some(object) = view.get_mut(key) else { continue };
         if !ignore.is_empty() {
-            let is_ignored = |it: &&Difference| ignore.covers(&watch.entry(it, found, ignore));
-            watch.differences(found).iter().filter(is_ignored).for_each(|it| it.undo(object));
+            let is_ignored = |it: &&Difference| ignore.covers(&expected.entry(it, found, ignore));
+            expected.differences(found).iter().filter(is_ignored).for_each(|it| it.undo(object));
         }
         baseline.iter().for_each(|baseline| baseline.hide_admission(applied, object));
     }

@@ -29,8 +29,8 @@ enum When {
     RepeatsOwnLabel,
     /// It is the first of the values in this annotation of the object.
     IsFirstIn(&'static str),
-    /// It is a label or an annotation, and its key is not one of [`is_promise`].
-    PromisesNothing,
+    /// It is a label or an annotation, and its key is not one of [`is_significant_key`].
+    IsInsignificantKey,
     /// Another resource of this provider has applied it.
     AppliedByUs,
     /// It has the value that the server gives it when it is left out.
@@ -76,7 +76,7 @@ const TABLE: &[Row] = &[
     // controller's `revision`, Argo CD's `argocd.argoproj.io/tracking-id`, Rancher's
     // `field.cattle.io/publicEndpoints`, GKE's `cloud.google.com/neg-status`, Run:ai's `runai/queue` on a
     // namespace, Volcano's `volcano.sh/closed-by-parent`, and Kueue's `managed` and `pod-suspending-parent`.
-    row(ANY, &["*"], When::PromisesNothing),
+    row(ANY, &["*"], When::IsInsignificantKey),
     // One stack can own a namespace that another borrows.
     row(&["Namespace"], &["metadata.labels", "metadata.annotations"], When::AppliedByUs),
     // Kueue copies these from a workload to its pods (`pkg/controller/jobs/deployment/deployment_webhook.go`).
@@ -117,7 +117,7 @@ const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce*";
 
 /// Beside those by which a scheduler's profile names a queue or shares a GPU, the labels and annotations that
 /// change where a pod runs, ahead of whom, or with what rights.
-const PROMISES: [&str; 15] = [
+const SIGNIFICANT_KEYS: [&str; 15] = [
     POD_SECURITY,
     "container.apparmor.security.beta.kubernetes.io/*",
     "gpu-fraction-container-name",
@@ -182,7 +182,9 @@ impl Field<'_> {
                 let listed = object["metadata"]["annotations"][annotation].text();
                 listed.split(',').next() == value.as_str()
             }
-            When::PromisesNothing => path.metadata_key().is_some_and(|key| !is_promise(key)),
+            When::IsInsignificantKey => {
+                path.metadata_key().is_some_and(|key| !is_significant_key(key))
+            }
             When::AppliedByUs => managed_fields::writers(object, path).iter().any(|entry| {
                 entry["operation"] == "Apply" && entry["manager"].text().starts_with(MANAGER)
             }),
@@ -200,13 +202,13 @@ impl Field<'_> {
 }
 
 /// Whether a label or an annotation changes what a resource promises.
-fn is_promise(key: &str) -> bool {
+fn is_significant_key(key: &str) -> bool {
     let is_a_schedulers = |scheduler: Scheduler| {
         let profile = scheduler.profile();
         matches!(profile.queue_naming, QueueNaming::Key(queue, _) if queue == key)
             || profile.preemptibility.is_some_and(|switch| switch.label == key)
     };
-    PROMISES.iter().any(|name| pattern::matches(name, key))
+    SIGNIFICANT_KEYS.iter().any(|name| pattern::matches(name, key))
         || PodGpu::ANNOTATIONS.contains(&key)
         || Scheduler::ALL.into_iter().any(is_a_schedulers)
 }

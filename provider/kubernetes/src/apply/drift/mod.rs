@@ -15,9 +15,9 @@ mod report;
 mod revert;
 
 pub use baseline::Baseline;
-pub use compare::{Watch, as_declared};
+pub use compare::{Expected, as_declared};
 pub use entry::Drift;
 pub use ignore::IgnoreDrift;
 pub use intruders::{Intruder, find as find_intruders};
 pub use report::{refresh, tolerate_or_report};
-pub use revert::{Consent, Revert};
+pub use revert::{ApprovedPlan, Revert};

@@ -3,7 +3,7 @@
 use gpufleet_plugin::differences;
 use serde_json::Value;
 
-use super::compare::{Change, Difference, Watch, as_declared};
+use super::compare::{Change, Difference, Expected, as_declared};
 use super::entry::Drift;
 use super::ignore::IgnoreDrift;
 use super::intruders::Intruder;
@@ -26,8 +26,10 @@ pub fn refresh<R: Composite>(
     let manifests = rendered(prior, &state.facts).ok();
     let has_new_baseline = renew_baselines(prior, state, manifests.as_ref(), live);
     let state = &*state;
-    let watches: Vec<_> = state.objects.iter().map(|it| watch(it, manifests.as_ref())).collect();
-    let read = |live: &Live| observed(prior, &state.facts, &as_declared(&watches, live, ignore));
+    let expectations: Vec<_> =
+        state.objects.iter().map(|it| expectation(it, manifests.as_ref())).collect();
+    let read =
+        |live: &Live| observed(prior, &state.facts, &as_declared(&expectations, live, ignore));
     let mut current = read(live);
 
     // The attribute for a change is the one that reads differently once the change is undone.
@@ -36,9 +38,9 @@ pub fn refresh<R: Composite>(
         live.put(key, undone);
         differences(&current, &read(&live)).first().map(ToString::to_string)
     };
-    let found = watches.iter().flat_map(|it| of_object(*it, live, ignore, &attribute_after));
+    let found = expectations.iter().flat_map(|it| of_object(*it, live, ignore, &attribute_after));
     let found: Vec<_> = found.collect();
-    let predating = watches.iter().filter(|_| state.predates_baselines);
+    let predating = expectations.iter().filter(|_| state.predates_baselines);
     let predating: Vec<_> = predating.flat_map(|it| predating_entries(it.applied, live)).collect();
 
     let common = current.common_mut();
@@ -79,9 +81,12 @@ pub fn tolerate_or_report<R: Composite>(
     is_first
 }
 
-fn watch<'a>(applied: &'a AppliedObject, manifests: Option<&'a Objects<Manifest>>) -> Watch<'a> {
+fn expectation<'a>(
+    applied: &'a AppliedObject,
+    manifests: Option<&'a Objects<Manifest>>,
+) -> Expected<'a> {
     let mut manifests = manifests.into_iter().flat_map(Objects::iter);
-    Watch { applied, manifest: manifests.find(|it| it.key.is_same_object(&applied.key)) }
+    Expected { applied, manifest: manifests.find(|it| it.key.is_same_object(&applied.key)) }
 }
 
 /// Returns whether any baseline changed.
@@ -95,7 +100,7 @@ fn renew_baselines<R: Composite>(
     for applied in state.objects.iter_mut().filter(|it| !it.obsolete) {
         let Some(object) = live.get(&applied.key) else { continue };
         let reported = prior.common().drift.as_deref().unwrap_or_default();
-        if let Some(first) = watch(applied, manifests).first_baseline(object, reported) {
+        if let Some(first) = expectation(applied, manifests).first_baseline(object, reported) {
             (applied.baseline, has_changed) = (Some(first), true);
         }
         // Nobody asked for these, so whoever removes one must not find it put back.
@@ -142,14 +147,14 @@ fn of_last_write<F>(state: &AppliedState<F>, live: &Live) -> Vec<Drift> {
 }
 
 fn of_object(
-    watch: Watch<'_>,
+    expected: Expected<'_>,
     live: &Live,
     ignore: &IgnoreDrift,
     attribute_after: &dyn Fn(&Key, Value) -> Option<String>,
 ) -> Vec<Drift> {
-    let (applied, key) = (watch.applied, &watch.applied.key);
+    let (applied, key) = (expected.applied, &expected.applied.key);
     let entry = |difference: &Difference, object: &Value| {
-        let entry = watch.entry(difference, object, ignore);
+        let entry = expected.entry(difference, object, ignore);
         if ignore.covers(&entry) {
             return entry;
         }
@@ -163,7 +168,7 @@ fn of_object(
         Some(object) if applied.obsolete && applied.is_for_pods(object) => Vec::new(),
         Some(_) if applied.obsolete => vec![Drift::of(key, "has yet to be removed")],
         Some(object) if object.is_terminating() => vec![Drift::of(key, "is being deleted")],
-        Some(object) => watch.differences(object).iter().map(|it| entry(it, object)).collect(),
+        Some(object) => expected.differences(object).iter().map(|it| entry(it, object)).collect(),
         None if applied.obsolete => Vec::new(),
         None => {
             let attribute = attribute_after(key, addressed(key, &applied.applied));

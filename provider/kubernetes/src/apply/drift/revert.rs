@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::baseline::{Baseline, Written};
-use super::compare::{Change, Difference, Watch};
+use super::compare::{Change, Difference, Expected};
 use super::entry::Drift;
 use super::ignore::IgnoreDrift;
 use crate::apply::fields::{self, FieldPath};
@@ -16,7 +16,7 @@ use crate::apply::{concealing, managed_fields};
 
 /// What the user has agreed to by applying a plan.
 #[derive(Default)]
-pub struct Consent {
+pub struct ApprovedPlan {
     /// The drift that the plan showed, less what is ignored. What came after the plan is left for the next one.
     pub shown: Vec<Drift>,
     pub ignore: IgnoreDrift,
@@ -29,7 +29,7 @@ pub struct Revert {
     /// The baseline's values to put back.
     pub restored: Vec<(FieldPath, Value)>,
     /// The baseline's fields that cannot be put back, since state does not hold their values.
-    pub conceded: Vec<FieldPath>,
+    pub unrestorable: Vec<FieldPath>,
     /// The owner's fields on a borrowed object that begin to count with this write, with the values that they then have.
     retaken: Vec<FieldPath>,
     /// The ignored changes to declared fields, which the write must not undo.
@@ -40,15 +40,21 @@ pub struct Revert {
 
 impl Revert {
     /// `old` is what state has of the object that was `found`. For one that it lacks, it is what is to be applied.
-    pub fn new(old: &AppliedObject, manifest: &Manifest, found: &Value, consent: &Consent) -> Self {
-        let first = Watch { applied: old, manifest: Some(manifest) };
-        let first = first.first_baseline(found, &consent.shown);
+    pub fn new(
+        old: &AppliedObject,
+        manifest: &Manifest,
+        found: &Value,
+        approved: &ApprovedPlan,
+    ) -> Self {
+        let first = Expected { applied: old, manifest: Some(manifest) };
+        let first = first.first_baseline(found, &approved.shown);
         let baseline = first.or_else(|| old.baseline.clone()).unwrap_or_default();
         let old = AppliedObject { baseline: Some(baseline.clone()), ..old.clone() };
-        let watch = Watch { applied: &old, manifest: Some(manifest) };
+        let expected = Expected { applied: &old, manifest: Some(manifest) };
 
-        let is_shown = |path: &FieldPath| consent.shown.iter().any(|it| watch.is_about(it, path));
-        let added = watch.additions(&baseline, found, &manifest.body).into_iter();
+        let is_shown =
+            |path: &FieldPath| approved.shown.iter().any(|it| expected.is_about(it, path));
+        let added = expected.additions(&baseline, found, &manifest.body).into_iter();
         let removed = added.map(|it| it.path).filter(is_shown).collect();
         let mut revert = Self { removed, ..Self::default() };
         // The server fills in either of these from the other.
@@ -58,7 +64,7 @@ impl Revert {
 
         if old.borrower.is_some() {
             let is_owners = |path: &FieldPath, _: &Value| {
-                !watch.is_in_scope(path) || path.get(&old.applied).is_some()
+                !expected.is_in_scope(path) || path.get(&old.applied).is_some()
             };
             let owners = fields::leaves_where(found, is_owners).into_iter();
             revert.retaken = owners.map(|(path, _)| path).collect();
@@ -66,14 +72,14 @@ impl Revert {
 
         let mut last_sent = old.applied.clone();
         baseline.sent.iter().for_each(|(path, sent)| path.set(&mut last_sent, sent.clone()));
-        for difference in watch.differences(found) {
+        for difference in expected.differences(found) {
             let (path, Change::From(former)) = (&difference.path, &difference.change) else {
                 continue;
             };
             if difference.is_declared {
                 let is_redeclared = !fields::same_at(path, &last_sent, &manifest.body);
-                let entry = watch.entry(&difference, found, &consent.ignore);
-                if consent.ignore.covers(&entry) && !is_redeclared {
+                let entry = expected.entry(&difference, found, &approved.ignore);
+                if approved.ignore.covers(&entry) && !is_redeclared {
                     revert.kept.push(difference);
                 } else if is_shown(path) {
                     revert.removed.extend(added_within(path, found, manifest));
@@ -94,13 +100,13 @@ impl Revert {
             // Admission adds it again, once all of it is gone.
             self.removed.push(path.removal(ours));
         } else {
-            self.conceded.push(path.clone());
+            self.unrestorable.push(path.clone());
         }
     }
 
     /// Leaves out the baseline's values within fields that the write removes anyway. A field that admission had set is
     /// among those only because an attribute showed the drift, and gets its value back: not every webhook sees updates.
-    pub fn spare(&mut self, gone: &[FieldPath]) {
+    pub fn skip_removed(&mut self, gone: &[FieldPath]) {
         let mut gone = gone.to_vec();
         gone.retain(|path| {
             !self.restored.iter().any(|(it, _)| it == path)
@@ -125,7 +131,7 @@ impl Revert {
     }
 
     /// Takes a write's reply into `applied`. `intended` is what was declared, and `seized` what was not to stay.
-    pub fn record(
+    pub fn take_reply(
         &mut self,
         applied: &mut AppliedObject,
         manifest: &Manifest,
@@ -139,8 +145,8 @@ impl Revert {
         applied.applied = admission.note_admission(intended, &reply, manifest.manager());
 
         let mut old = self.baseline.clone();
-        let undeclared = Watch { applied, manifest: Some(manifest) }.undeclared(&reply);
-        for unit in self.conceded.iter().chain(&self.retaken) {
+        let undeclared = Expected { applied, manifest: Some(manifest) }.undeclared(&reply);
+        for unit in self.unrestorable.iter().chain(&self.retaken) {
             old.forget(unit);
             let now = undeclared.iter().filter(|(path, _)| path.starts_with(unit));
             now.for_each(|(path, value)| path.set_leaf(&mut old.found, value));

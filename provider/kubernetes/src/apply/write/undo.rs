@@ -9,7 +9,7 @@ use gpufleet_plugin::{Problem, Result};
 use serde_json::{Value, json};
 
 use super::Write;
-use crate::apply::drift::{Watch, as_declared};
+use crate::apply::drift::{Expected, as_declared};
 use crate::apply::fields::FieldPath;
 use crate::apply::manifest::{CLAIM, Lifetime};
 use crate::apply::objects::Live;
@@ -230,9 +230,9 @@ impl<R: Reversible> Undo<'_, R> {
 
     fn checkpoint(&self) -> Result<()> {
         let cx = self.write.api.cx;
-        let watches: Vec<_> =
-            self.state.objects.iter().map(|applied| Watch { applied, manifest: None }).collect();
-        let live = as_declared(&watches, &self.live, &self.prior.common().ignored(cx));
+        let expectations: Vec<_> =
+            self.state.objects.iter().map(|applied| Expected { applied, manifest: None }).collect();
+        let live = as_declared(&expectations, &self.live, &self.prior.common().ignored(cx));
         cx.checkpoint(&observed(&self.prior, &self.state.facts, &live));
         cx.set_private(&self.state)
     }
