@@ -5,6 +5,7 @@
 //! and import of those, with the guards, the drift report and the partial state.
 
 mod common;
+mod composite;
 mod concealing;
 mod delete;
 mod drift;
@@ -28,134 +29,24 @@ mod write;
 mod write_plan;
 
 pub use common::{Common, DeletionPolicy, adoptable, declared, is_adoptable, not_reserved};
+pub use composite::Composite;
+use composite::{observed, rendered};
 pub use delete::{delete, delete_all_but_main};
 pub use drift::{Drift, IgnoreDrift, Intruder};
 pub use enrolment::enrolment_key;
 pub use fields::{FieldPath, holds, leaves};
-use gpufleet_plugin::{Plan, Problem, Resource, Result};
+use gpufleet_plugin::{Plan, Problem, Result};
 pub use managed_fields::{has_applied, has_applied_field};
 pub use manifest::{MANAGER, Manifest, addressed, prune};
 pub use objects::Live;
-use objects::Objects;
 pub use owner::{Owner, is_from_a_create, is_other_partys, owner_of};
 pub use read::{has_remains, read};
 pub use rebuild::{adopt, recorded_facts};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use server_defaults::is_default;
 pub use write::{Reversible, create, update, update_or_undo};
 
-use crate::client::{Api, Key, Kubernetes};
-
-/// A resource that is made of Kubernetes objects.
-pub trait Composite: Resource<Service = Kubernetes> {
-    /// What its objects depend on besides its attributes, such as the scheduler. Found anew for each write,
-    /// and stored with the state for the reads in between: add only fields with defaults.
-    type Facts: Serialize + DeserializeOwned + Clone + Send + Sync;
-
-    /// Whether a create that fails after its first write is an error. That taints the resource, and the next
-    /// apply deletes it, which must not happen to anything that holds other people's work. Otherwise the
-    /// failure is a warning, and shows in `drift`.
-    const TAINTS: bool = false;
-
-    /// Whether [`must_recreate`](Self::must_recreate) can hold for its main object. A refresh that has neither
-    /// that object nor private state then looks for the children.
-    const RECREATES_MAIN: bool = false;
-
-    fn common(&self) -> &Common;
-
-    fn common_mut(&mut self) -> &mut Common;
-
-    fn import_id(&self, facts: &Self::Facts) -> String;
-
-    /// Where its main object is, from its state alone.
-    fn main_key(&self, api: Api<'_>) -> Result<Key>;
-
-    /// Whether we made this main object, as opposed to writing to it after an import. Where an imported
-    /// object differs from its manifest, that is drift if we did, and left alone if we did not.
-    fn is_of_our_making(_main: &Value) -> bool {
-        false
-    }
-
-    /// Finds the facts from fresh reads, and refuses what cannot work. Nothing has been written yet.
-    fn facts(
-        &self,
-        previous: Option<&Self::Facts>,
-        api: Api<'_>,
-    ) -> impl Future<Output = Result<Self::Facts>> + Send;
-
-    /// [`facts`](Self::facts), for a resource whose objects also depend on what it was before.
-    fn facts_for_update(
-        &self,
-        _prior: &Self,
-        previous: &Self::Facts,
-        api: Api<'_>,
-    ) -> impl Future<Output = Result<Self::Facts>> + Send {
-        self.facts(Some(previous), api)
-    }
-
-    /// Its objects, in the order of writing. The first is the main one: without it, the resource is gone.
-    fn manifests(&self, facts: &Self::Facts) -> Result<Vec<Manifest>>;
-
-    /// Reads its attributes and status back. `self` tells what the user declared. An attribute whose object is
-    /// missing may stay as it is: `drift` reports the loss either way.
-    fn observe(self, facts: &Self::Facts, live: &Live) -> Self;
-
-    /// The `gpufleet-*` names that other values of its attributes would give to children. A stranger's object under
-    /// one of these, or under such a name of a child that it has, is drift, and apply deletes it.
-    fn reserved_keys(&self, _facts: &Self::Facts) -> Vec<Key> {
-        Vec::new()
-    }
-
-    /// The objects that bear a label which only this resource may give, and did not. Apply takes it off.
-    fn wrongly_labelled(
-        &self,
-        _facts: &Self::Facts,
-        _api: Api<'_>,
-    ) -> impl Future<Output = Result<Vec<Intruder>>> + Send {
-        async { Ok(Vec::new()) }
-    }
-
-    /// Finishes a write, such as by waiting until it is usable. Put what is read on the way into `live`.
-    fn settle(
-        &self,
-        _facts: &Self::Facts,
-        _live: &mut Live,
-        _api: Api<'_>,
-    ) -> impl Future<Output = Result<()>> + Send {
-        async { Ok(()) }
-    }
-
-    /// Whether a revision, a claim or a Service that it no longer declares may still be needed, as by a pod or for a
-    /// rollback. Asked after each update that has settled, until the answer is no.
-    fn is_in_use(
-        &self,
-        _key: &Key,
-        _live: &Live,
-        _api: Api<'_>,
-    ) -> impl Future<Output = Result<bool>> + Send {
-        async { Ok(false) }
-    }
-
-    /// Whether the object cannot be changed into its manifest, so that an update must delete it and make it anew.
-    /// The children of a main object outlive that. A RoleBinding for another role always is made anew, and a
-    /// claim never.
-    fn must_recreate(_facts: &Self::Facts, _manifest: &Manifest, _live: &Value) -> bool {
-        false
-    }
-
-    /// Whether a deleted object stays until something else lets go of it. It is then not waited for: Terraform
-    /// destroys a resource before it updates those that referred to it.
-    fn lingers(_key: &Key, _api: Api<'_>) -> impl Future<Output = bool> + Send {
-        async { false }
-    }
-
-    /// Why to try a refused write again, if it is a refusal that passes, such as from a webhook's stale cache.
-    fn passing_refusal(_error: &crate::client::ApiError) -> Option<std::time::Duration> {
-        None
-    }
-}
+use crate::client::{Api, Key};
 
 /// Plans an update for drift that no attribute shows. Call it once nothing else in the plan hook can plan one.
 ///
@@ -193,19 +84,4 @@ pub async fn existing(key: &Key, api: Api<'_>) -> Result<Value> {
     let missing =
         || Problem::new("No such object", format!("{key} does not exist in this cluster."));
     api.lookup(key).await?.ok_or_else(missing)
-}
-
-fn rendered<R: Composite>(resource: &R, facts: &R::Facts) -> Result<Objects<Manifest>> {
-    let mut manifests = Objects::from_list(resource.manifests(facts)?)
-        .ok_or_else(|| Problem::bug("The resource has no main object."))?;
-    resource.common().stamp(&mut manifests.main, true);
-    manifests.children.iter_mut().for_each(|child| resource.common().stamp(child, false));
-    Ok(manifests)
-}
-
-fn observed<R: Composite>(declared: &R, facts: &R::Facts, live: &Live) -> R {
-    let mut resource = declared.clone().observe(facts, live);
-    resource.common_mut().observe(live.main());
-    resource.common_mut().id = resource.import_id(facts);
-    resource
 }

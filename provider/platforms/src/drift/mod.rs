@@ -5,6 +5,7 @@
 //! listed, unless the layout accepts it, and carries every other field along.
 
 mod fields;
+mod path;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +13,8 @@ use gpufleet_plugin::{Attributes, Context, Plan, Problem, Result};
 use serde_json::Value;
 
 use fields::{Change, Remedy};
-pub use fields::{Layout, Unmodelled, is_none_of};
+pub use fields::{Layout, Unmodelled};
+pub use path::is_none_of;
 
 use crate::private;
 

@@ -6,6 +6,7 @@ mod document;
 mod family;
 mod live;
 mod nested;
+mod placement;
 mod reasons;
 mod spec;
 #[cfg(test)]
