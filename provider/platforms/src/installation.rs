@@ -19,8 +19,8 @@ impl Installation {
         private::set(KEY, self.address.as_str(), cx)
     }
 
-    /// Judges a look for the resource's object. One that is found lives here, even if the address is new.
-    /// One that is not is gone only if this is where it was last seen.
+    /// Judges the result of reading a resource's object. A found object lives here, even if the address is new.
+    /// A missing object is gone only if this installation is where it was last seen.
     pub fn check<T>(&self, found: Option<T>, cx: &Context) -> Result<Option<T>> {
         match (found, private::get::<String>(KEY, cx)) {
             (Some(found), _) => self.save(cx).map(|()| Some(found)),

@@ -7,9 +7,9 @@ pub struct Behaviour {
     pub revival: Revival,
     /// Whether a POST may take the id of an archived tier, or the name of an archived project.
     pub frees_archived_names: bool,
-    /// Whether it refuses to archive a tier that is a default, is in use, or is archived already.
+    /// Whether the fake refuses to archive a tier that is a default, is in use, or is archived already.
     pub guards_archiving: bool,
-    /// Whether it answers in GiB whatever was sent, and leaves out a limit that equals its request.
+    /// Whether the fake answers in GiB whatever was sent, and leaves out a limit that equals its request.
     pub rewrites_amounts: bool,
     pub new_default_clears_the_old: bool,
     /// Whether a tier's pool must have a node.
@@ -19,7 +19,7 @@ pub struct Behaviour {
     /// Whether a new version starts at the stored size, or at that of the version that it replaces.
     pub new_version_takes_new_size: bool,
     pub masks_passwords: bool,
-    /// Whether it stores a setting's key in lower case.
+    /// Whether the fake stores a setting's key in lower case.
     pub folds_keys: bool,
     /// Whether a POST for a key that has a record makes a second one, or is refused.
     pub duplicates_settings: bool,

@@ -51,12 +51,12 @@ impl FakeDomino {
         [("DOMINO_API_HOST", self.url()), ("DOMINO_API_TOKEN", TOKEN)]
     }
 
-    /// What the fake stores, to look at or to change behind the API's back. It serves nothing meanwhile.
+    /// What the fake stores, to look at or to change behind the API's back. The fake serves nothing while the guard lives.
     pub fn deployment(&self) -> MutexGuard<'_, Deployment> {
         self.deployment.lock().unwrap()
     }
 
-    /// Does what another user of the API would, and returns the reply. It is not logged.
+    /// Does what another user of the API would, and returns the reply. The exchange is not logged.
     #[track_caller]
     pub fn call(&self, method: &str, path: &str, body: Value) -> Value {
         let call =

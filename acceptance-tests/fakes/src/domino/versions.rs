@@ -31,7 +31,7 @@ pub enum Phase {
     Starting,
     Running,
     Failed,
-    /// It shows as stopped, and this many calls will still find it running.
+    /// The version shows as stopped, and this many calls will still find it running.
     Stopping(u8),
     Stopped,
 }
@@ -77,7 +77,7 @@ impl Version {
             && !self.has_file(CRASHES_ON_START)
     }
 
-    /// Whether a stop has still to settle, which each such question brings nearer.
+    /// Whether a stop has still to settle. Each call counts towards that.
     pub fn is_settling(&mut self) -> bool {
         let Phase::Stopping(calls) = self.phase else { return false };
         self.phase = if calls > 1 { Phase::Stopping(calls - 1) } else { Phase::Stopped };

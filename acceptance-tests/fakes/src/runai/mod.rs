@@ -56,12 +56,12 @@ impl FakeRunai {
         ]
     }
 
-    /// What the fake stores, to look at or to change behind the API's back. It serves nothing meanwhile.
+    /// What the fake stores, to look at or to change behind the API's back. The fake serves nothing while the guard lives.
     pub fn tenant(&self) -> MutexGuard<'_, Tenant> {
         self.tenant.lock().unwrap()
     }
 
-    /// Does what another user of the API would, under `/api/v1`, and returns the reply. It is not logged.
+    /// Does what another user of the API would, under `/api/v1`, and returns the reply. The exchange is not logged.
     #[track_caller]
     pub fn call(&self, method: &str, path: &str, body: Value) -> Value {
         let call = Call {

@@ -61,7 +61,7 @@ pub struct Tenant {
     pub(super) unreported: BTreeMap<String, u32>,
     /// The inferences whose spec has no revision yet.
     pub(super) unrevised: BTreeSet<String>,
-    /// Clearing them is how tokens expire.
+    /// A test clears the issued tokens to make them expire.
     pub tokens: Vec<String>,
     last_id: u64,
 }

@@ -115,7 +115,7 @@ fn an_imported_password_is_not_printed() {
     let printed = stack.run(&["plan", "-no-color"]).assert_success().to_string();
     assert!(printed.contains("secret_value") && !printed.contains(SMTP_PASSWORD), "{printed}");
 
-    // Here only the value gives it away.
+    // This key looks harmless, and only its value shows that it is a secret.
     let address = "com.cerebro.domino.mongo.uri";
     domino.deployment().settings_of(key)[0]["value"] = "mongodb://app:marker@db/app".into();
     domino.deployment().settings_of(key)[0]["key"] = address.into();

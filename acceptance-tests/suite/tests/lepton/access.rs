@@ -22,7 +22,7 @@ fn an_endpoint_is_open_only_while_its_configuration_says_so() {
     assert_eq!(access(), closed);
     stack.plan_error(endpoint("api_tokens = []")).assert_error("would be open to anyone");
 
-    // With no token it is open, whatever the flag says.
+    // With no token the endpoint is open, whatever the flag says.
     edit(&fake, "/spec", json!({ "api_tokens": null }));
     let plan = stack.plan(endpoint(""));
     assert_eq!(plan.before(ENDPOINT, "/allow_unauthenticated_access"), true);

@@ -167,7 +167,7 @@ fn an_endpoint_is_followed_when_its_workspace_changes_family() {
     let (fake, stack) = start(Family::Deployments, Quirks::default());
     stack.apply_only(endpoint(""));
 
-    // It may stay where it was...
+    // The endpoint may stay in the old family...
     fake.workspace().family = Family::Endpoints;
     stack.apply(endpoint("replicas = 2"));
     assert_eq!(stored(&fake, Family::Deployments.resources(), "min_replicas"), 2);

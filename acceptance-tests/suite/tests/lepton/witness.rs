@@ -29,7 +29,7 @@ fn agrees_with_leptons_client(family: Family) {
         seen["secrets"],
         json!([{ "name": "hf", "tags": ["llm"], "owner": "ada@example.com", "visibility": "private" }])
     );
-    // It skips an item that it cannot read.
+    // The client skips an item that it cannot read.
     for (list, count) in [
         ("endpoints", 2),
         ("events", 1),

@@ -82,7 +82,7 @@ fn a_credential_that_the_cached_list_lacks_is_found_all_the_same() {
     let statuses = world.nvcf.requests("POST", "/registry-credentials").into_iter();
     assert_eq!(Vec::from_iter(statuses.map(|it| it.status)), [200, 409]);
 
-    // Someone else's is reported, not taken.
+    // Someone else's credential is reported, not taken.
     let id = world.text(CREDENTIAL, "/id");
     let theirs = world.nvcf.account().credentials.remove(&id).unwrap();
     world.nvcf.account().cache_credentials(2);
@@ -106,7 +106,7 @@ fn a_telemetry_secret_is_rotated_while_a_function_uses_the_endpoint() {
     world.assert_imports(telemetry("otel.example.com:4317", ""), &[(TELEMETRY, "otel")]);
     world.assert_generates_config(TELEMETRY, &id);
 
-    // Replacing it while it is in use takes a new name, and then rolls the function.
+    // Replacing an endpoint that is in use takes a new name, and then rolls the function.
     let moved = telemetry(
         "other.example.com:4317",
         &format!("{write_only}\nlifecycle {{ create_before_destroy = true }}"),

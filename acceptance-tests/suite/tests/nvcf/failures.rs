@@ -51,7 +51,7 @@ fn a_refusal_is_shown_in_nvcfs_words_without_the_secret_that_it_quotes() {
     errors.assert_error("rejected=(hidden), message=too short]; saw (hidden)");
     assert!(world.state().addresses().is_empty());
 
-    // An instance's log can quote a part of one.
+    // An instance's log can quote a part of a secret.
     let secret = format!("secrets = {{ a = {{ value = jsonencode({{ key = {CRASH_LOG:?} }}) }} }}");
     let errors = world.apply_error(function(CRASHES, &(deployment("1x", 1, 1) + &secret)));
     errors.assert_error("on OCI: (hidden)");

@@ -110,7 +110,7 @@ fn an_update_keeps_what_was_there_undoes_what_came_since_and_resets_a_pool_that_
     site.stack.apply_only(hcl(listed));
     assert_eq!(stored(&site, "l40")["gpu"]["deserved"], 0.0);
 
-    // Someone is let give quota on two pools. Pools that come and go after that are no drift.
+    // `ignore_drift` lets someone give quota on two pools. Pools that come and go after that are no drift.
     edit(&site, |project| {
         // An import would have read this weight into state, and so made it the configuration's to remove.
         quota_on(project, "default")["gpu"]["overQuotaWeight"] = 5.into();

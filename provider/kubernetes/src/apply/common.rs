@@ -94,7 +94,7 @@ impl Common {
         self.owner_mark.iter().any(|owner| annotation(owner).is_from_a_create())
     }
 
-    /// Its own `ignore_drift` and the provider's, which has the same name and shape.
+    /// The resource's `ignore_drift`, joined with the provider's, which has the same name and shape.
     pub fn ignored(&self, cx: &Context) -> IgnoreDrift {
         let of_provider = cx.settings::<Kubernetes>().given(Self::IGNORE_DRIFT);
         of_provider.unwrap_or_default().joined(self.ignore_drift.as_ref())
@@ -114,12 +114,12 @@ impl Common {
         self.sorted_under(desired.ignore_drift.as_ref()).1
     }
 
-    /// What `accepted_drift` becomes when the resource's own `ignore_drift` becomes this.
+    /// The value of `accepted_drift` once the resource's `ignore_drift` is `ignore`.
     pub(super) fn accepted_under(&self, ignore: Option<&IgnoreDrift>) -> Option<Vec<Drift>> {
         Some(self.sorted_under(ignore).0).filter(|accepted| !accepted.is_empty())
     }
 
-    /// What stays, and what is undone. A refresh knows only the `ignore_drift` of the last apply.
+    /// Splits the drift into accepted and undone entries. A refresh knows only the `ignore_drift` of the last apply.
     fn sorted_under(&self, ignore: Option<&IgnoreDrift>) -> (Vec<Drift>, Vec<Drift>) {
         let covers =
             |ignore: Option<&IgnoreDrift>, entry: &Drift| ignore.is_some_and(|it| it.covers(entry));

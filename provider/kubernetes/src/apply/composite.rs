@@ -11,7 +11,7 @@ use crate::client::{Api, ApiError, Key, Kubernetes};
 
 /// A resource that is made of Kubernetes objects.
 pub trait Composite: Resource<Service = Kubernetes> {
-    /// What its objects depend on besides its attributes, such as the scheduler. Found anew for each write,
+    /// What the resource's objects depend on besides its attributes, such as the scheduler. Found anew for each write,
     /// and stored with the state for the reads in between: add only fields with defaults.
     type Facts: Serialize + DeserializeOwned + Clone + Send + Sync;
 
@@ -30,11 +30,11 @@ pub trait Composite: Resource<Service = Kubernetes> {
 
     fn import_id(&self, facts: &Self::Facts) -> String;
 
-    /// Where its main object is, from its state alone.
+    /// Where the main object is, from the resource's state alone.
     fn main_key(&self, api: Api<'_>) -> Result<Key>;
 
     /// Whether we made this main object, as opposed to writing to it after an import. Where an imported
-    /// object differs from its manifest, that is drift if we did, and left alone if we did not.
+    /// object differs from its manifest, the difference is drift only if we made the object.
     fn is_of_our_making(_main: &Value) -> bool {
         false
     }
@@ -56,20 +56,20 @@ pub trait Composite: Resource<Service = Kubernetes> {
         self.facts(Some(previous), api)
     }
 
-    /// Its objects, in the order of writing. The first is the main one: without it, the resource is gone.
+    /// The resource's objects, in the order of writing. Without the first, the main one, the resource is gone.
     fn manifests(&self, facts: &Self::Facts) -> Result<Vec<Manifest>>;
 
-    /// Reads its attributes and status back. `self` tells what the user declared. An attribute whose object is
+    /// Reads the attributes and status back. `self` tells what the user declared. An attribute whose object is
     /// missing may stay as it is: `drift` reports the loss either way.
     fn observe(self, facts: &Self::Facts, live: &Live) -> Self;
 
-    /// The `gpufleet-*` names that other values of its attributes would give to children. A stranger's object under
-    /// one of these, or under such a name of a child that it has, is drift, and apply deletes it.
+    /// The `gpufleet-*` names that other attribute values would give to children. A stranger's object under
+    /// such a name, or under the `gpufleet-*` name of a current child, is drift, and apply deletes that object.
     fn reserved_keys(&self, _facts: &Self::Facts) -> Vec<Key> {
         Vec::new()
     }
 
-    /// The objects that bear a label which only this resource may give, and did not. Apply takes it off.
+    /// The objects that bear a label which only this resource may give, and did not. Apply removes the label.
     fn wrongly_labelled(
         &self,
         _facts: &Self::Facts,
@@ -88,7 +88,7 @@ pub trait Composite: Resource<Service = Kubernetes> {
         async { Ok(()) }
     }
 
-    /// Whether a revision, a claim or a Service that it no longer declares may still be needed, as by a pod or for a
+    /// Whether a revision, a claim or a Service that is no longer declared may still be needed, as by a pod or for a
     /// rollback. Asked after each update that has settled, until the answer is no.
     fn is_in_use(
         &self,
@@ -112,7 +112,7 @@ pub trait Composite: Resource<Service = Kubernetes> {
         async { false }
     }
 
-    /// Why to try a refused write again, if it is a refusal that passes, such as from a webhook's stale cache.
+    /// For how long to retry a write after a transient refusal, such as one from a webhook's stale cache.
     fn passing_refusal(_error: &ApiError) -> Option<std::time::Duration> {
         None
     }

@@ -8,7 +8,7 @@ use super::state::{AppliedObject, AppliedState};
 use super::{Composite, DeletionPolicy, rebuild, requests};
 use crate::client::{Api, Json, Key};
 
-/// Removes a resource's objects, and waits until they are gone. The main one goes last, but for what its pods use.
+/// Removes a resource's objects, and waits until they are gone. Only what its pods use outlasts the main object.
 /// `guard` can refuse, and is not awaited for a resource that is abandoned.
 pub async fn delete<R: Composite>(
     resource: &R,
@@ -43,7 +43,7 @@ pub async fn delete_all_but_main<R: Composite>(resource: &R, api: Api<'_>) -> Re
     remove_children::<R>(&state, api).await.map(drop)
 }
 
-/// Returns those that it left for the sake of pods.
+/// Returns the children that were kept because pods may still use them.
 async fn remove_children<'a, R: Composite>(
     state: &'a AppliedState<R::Facts>,
     api: Api<'_>,
@@ -71,7 +71,7 @@ pub(super) async fn remove<R: Composite>(
     main: &Key,
     api: Api<'_>,
 ) -> Result<()> {
-    // It may have been served at another version than state has.
+    // The server may have returned the object at another API version than state has.
     let mut key = applied.key.clone();
     key.kind.api_version = object["apiVersion"].string().map_or(key.kind.api_version, Into::into);
     match &applied.borrower {

@@ -46,7 +46,7 @@ impl FieldPath {
         self.0.starts_with(&prefix.0)
     }
 
-    /// Whether it is one of these fields of the object itself, or lies within one.
+    /// Whether the path is one of these top-level fields, or lies within one.
     pub fn is_under_any(&self, names: &[&str]) -> bool {
         self.0.first().is_some_and(|step| step.is_one_of(names))
     }
@@ -55,7 +55,7 @@ impl FieldPath {
         &self.0
     }
 
-    /// Whether it passes through a field of one of these names.
+    /// Whether the path passes through a field of one of these names.
     pub fn crosses(&self, names: &[&str]) -> bool {
         self.0.iter().any(|step| step.is_one_of(names))
     }
@@ -80,7 +80,7 @@ impl FieldPath {
         }
     }
 
-    /// Removes the field, and whatever that leaves with nothing to say, unless `kept` has it.
+    /// Removes the field, and each parent that is then empty, unless `kept` has that parent.
     pub fn remove_and_prune(&self, object: &mut Value, kept: &Value) {
         self.remove(object);
         for holder in self.ancestors() {
@@ -153,7 +153,7 @@ impl FieldPath {
         Some(self.ancestors().next()?.field(name))
     }
 
-    /// Its key, if it is a label or an annotation of the object or of a template in it.
+    /// The key, if the field is a label or an annotation of the object or of a template.
     pub fn metadata_key(&self) -> Option<&str> {
         let [.., metadata, map, key] = self.0.as_slice() else { return None };
         let is_entry =
@@ -161,13 +161,13 @@ impl FieldPath {
         key.field().filter(|_| is_entry)
     }
 
-    /// The name of the field or the list that holds it, and its own.
+    /// The name of the map or the list that holds the field, and the field's own name.
     pub fn parent_and_name(&self) -> Option<(&str, &str)> {
         let (last, holders) = self.0.split_last()?;
         holders.iter().rev().find_map(Step::field).zip(last.field())
     }
 
-    /// Whether it lies in a template for pods, such as `template` or `workerTemplate`.
+    /// Whether the field lies in a template for pods, such as `template` or `workerTemplate`.
     pub fn is_in_template(&self) -> bool {
         self.0
             .iter()
@@ -179,7 +179,7 @@ impl FieldPath {
         self.0.last()?.field()
     }
 
-    /// Whether it is a field of a volume itself, and so the volume's source.
+    /// Whether the field is directly in a volume, and so is the volume's source.
     fn is_in_volume(&self) -> bool {
         matches!(self.0.as_slice(), [.., list, Step::Item(_), _] if list.is_one_of(&["volumes"]))
     }
@@ -275,7 +275,7 @@ pub fn leaves_where(
     found
 }
 
-/// Returns whether there were any.
+/// Returns whether the object has any leaves.
 fn visit_leaves<'a>(
     object: &'a Value,
     path: &mut FieldPath,

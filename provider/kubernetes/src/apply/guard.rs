@@ -51,7 +51,7 @@ pub fn may_write<R: Composite>(
             _ if is_other_partys(object, found.main(), false) || has_other_parent(object, main) => {
                 return Err(in_the_way(&child.key));
             }
-            // Its name follows from that of a main object which is ours to write, so a predecessor left it.
+            // The child is named after a main object that is ours to write, so an earlier resource of that name left it.
             Owner::Provider | Owner::ChildOf(_) => {}
         }
     }

@@ -8,7 +8,7 @@ use super::fields::FieldPath;
 use super::schema;
 use crate::client::{Key, Kind};
 
-/// Our field manager. It is in clusters, so it never changes.
+/// Our field manager. Clusters hold this name, so it never changes.
 pub const MANAGER: &str = "gpufleet";
 
 pub(super) const CLAIM: Kind = Kind::of::<PersistentVolumeClaim>();
@@ -104,7 +104,7 @@ impl Manifest {
         self.borrower.as_deref().unwrap_or(MANAGER)
     }
 
-    /// Whether the values of its data must stay out of state: they are secret, or may be large.
+    /// Whether the values of the object's data must stay out of state: they are secret, or may be large.
     pub(super) fn is_opaque(&self) -> bool {
         self.key.kind == Kind::SECRET || self.lifetime == Lifetime::Revision
     }

@@ -16,13 +16,13 @@ pub const MOST_LISTED: usize = 500;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Owner {
-    /// Someone else made it, and this provider never wrote it as its own.
+    /// Someone else made the object, and this provider never wrote it as its own.
     Stranger,
-    /// This provider wrote it, but it names no resource.
+    /// This provider wrote the object, but no annotation names its resource.
     Provider,
-    /// It is the main object of the resource with this `owner_mark`.
+    /// The main object of the resource with this `owner_mark`.
     MainOf(String),
-    /// It is a child of the resource with this `owner_mark`.
+    /// A child of the resource with this `owner_mark`.
     ChildOf(String),
 }
 
@@ -51,7 +51,7 @@ pub fn random_id() -> String {
     format!("{:016x}", fastrand::u64(..))
 }
 
-/// It is in users' clusters: add only fields with defaults.
+/// The annotation is in users' clusters: add only fields with defaults.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OwnerAnnotation {
@@ -94,7 +94,7 @@ impl OwnerAnnotation {
         Self { owner: object.uid().to_owned(), ..Self::default() }
     }
 
-    /// Whether a create drew the owner's mark. That of an imported object is its UID, which has dashes.
+    /// Whether a create chose `owner_mark` at random. An import takes the object's UID, which has dashes.
     pub fn is_from_a_create(&self) -> bool {
         !self.owner.contains('-')
     }

@@ -15,7 +15,7 @@ use crate::client::{Api, ApiError, Json, Key};
 /// Owns what we have put back on a borrowed object, so that none of our own managers removes it.
 const RESTORER: &str = "gpufleet-restored";
 
-/// Returns the object as the server stored it. `parent` is the reference by which it goes with the main object.
+/// Returns the object as the server stored it. `parent` is its owner reference to the main object.
 pub async fn write<R: Composite>(
     write: &ObjectWrite,
     parent: Option<Value>,
@@ -105,7 +105,7 @@ pub fn merge_patch(from: &Value, to: &Value) -> Option<Value> {
 pub async fn try_recreation(write: &ObjectWrite, api: Api<'_>) -> Result<()> {
     let key = &write.manifest.key;
     match api.dry_run(key, &write.object()).await {
-        // The name is checked last. It, and any quota that counts objects, are freed by the deletion.
+        // The server checks the name last. The deletion frees the name, and any quota that counts objects.
         Err(error) if !error.is_conflict() && !error.message().contains("exceeded quota") => {
             Err(Problem::from(error)
                 .note(format!("{key} has to be made anew, and stays as it is.")))

@@ -29,8 +29,8 @@ pub struct AppliedState<F> {
     /// The fingerprints of the intruders that were there at the first refresh, which sets this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tolerated: Option<Vec<String>>,
-    /// Whether its objects were ours before they had baselines, as under 0.1.0, or after the CLI lost this state. What their first baselines
-    /// found is then someone else's addition, and is reported as accepted.
+    /// Whether the objects were ours before they had baselines, as under 0.1.0 or after the CLI lost this state.
+    /// What their first baselines found is then someone else's addition, and is reported as accepted.
     #[serde(default = "yes")]
     pub predates_baselines: bool,
 }
@@ -125,7 +125,7 @@ pub struct AppliedObject {
     /// The owner's values that ours have replaced on a borrowed object, to be put back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overridden: Vec<(FieldPath, Value)>,
-    /// The resource no longer has it, but it has yet to be removed.
+    /// The resource no longer declares the object, which has yet to be removed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub obsolete: bool,
 }
@@ -216,7 +216,7 @@ impl AppliedObject {
         body
     }
 
-    /// Whether the values of its data must stay out of state.
+    /// Whether the values of the object's data must stay out of state.
     pub fn is_opaque(&self) -> bool {
         self.key.kind == Kind::SECRET || self.lifetime == Lifetime::Revision
     }
@@ -240,7 +240,7 @@ impl AppliedObject {
         self.annotation_on(object).map_or(self.lifetime, |it| it.lifetime.max(self.lifetime))
     }
 
-    /// Whether it must stay for as long as the resource's pods may use it.
+    /// Whether the object must stay for as long as the resource's pods may use it.
     pub fn is_for_pods(&self, object: &Value) -> bool {
         match self.lifetime_of(object) {
             Lifetime::Declared => self.key.kind == CLAIM,
@@ -249,7 +249,7 @@ impl AppliedObject {
         }
     }
 
-    /// Notes the values of `live` that this object is about to replace. Returns those that it no longer does.
+    /// Notes the values of `live` that this object is about to replace. Returns the owner's values to put back.
     pub fn note_overrides(
         &mut self,
         previous: Option<&Self>,

@@ -59,7 +59,7 @@ struct Write<'a, R: Composite> {
     live: Live,
     is_settled: bool,
     ignore: IgnoreDrift,
-    /// Those that the plan showed.
+    /// The intruders that the plan showed.
     intruders: Vec<Intruder>,
     /// As in [`AppliedState`].
     tolerated: Option<Vec<String>>,
@@ -219,7 +219,7 @@ impl<'a, R: Composite> Write<'a, R> {
         Ok(())
     }
 
-    /// Removes the obsolete children, and returns those that it left because pods may use them.
+    /// Removes the obsolete children, and returns those that are kept because pods may use them.
     async fn remove_obsolete(&mut self) -> Result<Vec<(AppliedObject, Value)>> {
         let main = self.plan.writes.main.manifest.key.clone();
         let reference = reference_to(&main, self.live.main());
@@ -353,7 +353,7 @@ async fn shown_intruders<R: Composite>(
     Ok(found)
 }
 
-/// Reads the objects. Dying ones are waited out, since nothing can be done with them, and may take others along.
+/// Reads the objects. Waits until terminating ones are gone, since their children may go with them.
 async fn read_objects(manifests: &Objects<Manifest>, api: Api<'_>) -> Result<Live> {
     let keys: Vec<_> = manifests.iter().map(|manifest| &manifest.key).collect();
     loop {

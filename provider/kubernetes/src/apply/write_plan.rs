@@ -21,14 +21,14 @@ pub struct WritePlan {
 pub struct ObjectWrite {
     pub manifest: Manifest,
     pub found: Option<Value>,
-    /// What state will say of it.
+    /// What state will say of the object.
     pub applied: AppliedObject,
     /// Whether `found` is deleted first, since it cannot be changed into the manifest.
     pub recreates: bool,
     body: Value,
     /// The declared fields of `body`, as state may hold them.
     intended: Value,
-    /// What it does about drift.
+    /// What the write does about drift.
     pub revert: Revert,
     /// A borrowed child has none.
     pub annotation: Option<OwnerAnnotation>,
@@ -207,7 +207,7 @@ impl ObjectWrite {
         object
     }
 
-    /// The object as it should be, where `stored` shows that apply has not undone all the drift. It cannot on a
+    /// The object as it should be, where `stored` shows that apply has not undone all the drift. Apply cannot on a
     /// borrowed object, nor where the server divides fields otherwise than [`schema`] says.
     pub fn completed(&self, stored: &Value) -> Value {
         let mut object = stored.clone();

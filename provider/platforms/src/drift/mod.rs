@@ -48,7 +48,7 @@ pub struct Drift {
     change: String,
 }
 
-/// What is compared with. State from before baselines, and a new import, have none until their first refresh.
+/// The stored baseline. State from before baselines, and a new import, have none until their first refresh.
 pub fn baseline(cx: &Context) -> Option<Value> {
     private::get(BASELINE, cx)
 }

@@ -15,9 +15,9 @@ const SETTLING: Duration = Duration::from_millis(if cfg!(test) { 20 } else { 300
 /// What the server does with a second copy of a create.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnRepeat {
-    /// It refuses it, as the name is taken.
+    /// The server refuses the copy, as the name is taken.
     Refused,
-    /// It makes a second object.
+    /// The server makes a second object.
     Duplicates,
 }
 

@@ -19,7 +19,7 @@ pub(super) const LARGEST_REPLY: usize = if cfg!(test) { MIB } else { 64 * MIB };
 /// The reply of a request whose body does not matter. It may be empty.
 pub type Ignored = serde::de::IgnoredAny;
 
-/// A request that has not been sent. Whatever is wrong with its parts is reported when it is.
+/// A request that has not been sent. An invalid path or body is reported on sending.
 #[must_use]
 pub struct Request<'a> {
     client: &'a Client,
@@ -57,7 +57,7 @@ impl<'a> Request<'a> {
         Self { body: serde_json::to_vec(body).map(Some).map_err(Problem::bug), ..self }
     }
 
-    /// Says whether sending it twice is the same as sending it once. GET, PUT and DELETE are taken to be.
+    /// Says whether sending the request twice is the same as sending it once. GET, PUT and DELETE are taken to be.
     pub fn repeatable(self, is_repeatable: bool) -> Self {
         Self { is_repeatable, ..self }
     }
@@ -73,7 +73,7 @@ impl<'a> Request<'a> {
         self
     }
 
-    /// Sends it, again where that is safe, and decodes the reply. A write's empty reply decodes as `null`.
+    /// Sends the request, again where that is safe, and decodes the reply. A write's empty reply decodes as `null`.
     pub async fn send<T: DeserializeOwned>(&self, cx: &Context) -> Result<T, Error> {
         let url = self.url.as_ref().map_err(Problem::clone)?;
         let body = self.send_until_answered(url, cx).await?;

@@ -143,7 +143,7 @@ impl Node {
         self.status.status.iter().any(|it| it == word)
     }
 
-    /// As Lepton's own CLI decides it.
+    /// Whether Lepton places work on the node, by the rule of Lepton's own CLI.
     pub fn is_usable(&self) -> bool {
         !self.spec.unschedulable && self.is("Ready") && !self.is("Unhealthy")
     }

@@ -93,7 +93,7 @@ impl WorkspaceSecret {
         self.owner.is_none() || entry.owner == self.owner
     }
 
-    /// Every secret of its name, whoever owns it.
+    /// Every secret with this name, whoever owns it.
     async fn namesakes(&self, lepton: &Lepton, cx: &Context) -> Result<Vec<Entry>> {
         lepton.check_workspace(&self.workspace_id)?;
         Ok(lepton.secrets(cx).await?.into_iter().filter(|entry| entry.name == self.name).collect())

@@ -39,7 +39,7 @@ impl Nvcf {
         }
     }
 
-    /// The account that the key's telemetry endpoints are in. No reply names it, but the 404 for one does.
+    /// The account that the key's telemetry endpoints are in. Only the 404 for a missing endpoint names that account.
     pub async fn telemetry_account(&self, cx: &Context) -> Result<Option<String>> {
         let ask = || async {
             match self.api.get(["telemetries", NO_ID]).send::<Ignored>(cx).await {

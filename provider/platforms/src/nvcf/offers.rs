@@ -45,7 +45,7 @@ struct Member {
 }
 
 impl Offers {
-    /// As it is now. On NGC, the clusters of other accounts are as NVCF cached them.
+    /// Reads the current offers. On NGC, the clusters of other accounts are as NVCF cached them.
     pub async fn read(nvcf: &Nvcf, cx: &Context) -> Result<Self> {
         let mut offers = Self::default();
         if nvcf.hosted().is_none() {

@@ -65,7 +65,7 @@ impl Allowance {
         self.total(pools, "deserves", PoolQuota::deserved_gpus)
     }
 
-    /// The same for the limit, which bounds preemptible work too.
+    /// As [`share`](Self::share), for the limit, which bounds preemptible work too.
     pub fn limit(&self, pools: &[String]) -> Option<Share> {
         let share = self.total(pools, "is limited to", PoolQuota::gpu_limit)?;
         // A pool that this plan makes has no entry yet, and will have no limit.

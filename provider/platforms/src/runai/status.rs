@@ -44,7 +44,7 @@ pub trait Reported: Named {
 impl Runai {
     /// Waits for the cluster to take in a write, and returns the object as it was last seen.
     ///
-    /// Failing to is a warning. An error would taint the object, and the next apply would delete it.
+    /// A failed wait is a warning. An error would taint the object, and the next apply would delete it.
     pub(super) async fn settle<T: Reported>(&self, written: T, cx: &Context) -> T {
         let what = format!("the {} {:?}", T::NOUN, written.name());
         let settled = cx.watch(&what, || async {
@@ -72,7 +72,7 @@ impl Runai {
         })
     }
 
-    /// Says so if the cluster is known not to be reporting.
+    /// A sentence that says that the cluster is not connected, if that is known.
     pub(super) async fn disconnection(&self, cluster_id: &str, cx: &Context) -> Option<String> {
         let cluster = self.find::<api::Cluster>(cluster_id, cx).await.ok()??;
         (!cluster.reports())

@@ -1,6 +1,6 @@
 //! What the server stored of an object beside what we declared.
 //!
-//! It is in users' state: add only fields with defaults. Defaults and harmless fields are left out, so that most
+//! A baseline is in users' state: add only fields with defaults. Defaults and harmless fields are left out, so that most
 //! objects' baseline is empty. A value that may be secret is [concealed](concealing).
 
 use serde::{Deserialize, Serialize};
@@ -46,7 +46,7 @@ impl Baseline {
         baseline
     }
 
-    /// Whether it spells fields as this object does. Another version of an API may have other names and values.
+    /// Whether the baseline spells fields as this object does. Another version of an API may have other names and values.
     pub(super) fn is_in_version_of(&self, object: &Value) -> bool {
         self.version == version_of(object)
     }
@@ -71,7 +71,7 @@ impl Baseline {
     /// The baseline after a write.
     ///
     /// A reply also holds what others did before and during the write, so only what the write changed is taken from
-    /// it. That includes a field that it tried to put back, and that admission then set again.
+    /// the reply. That includes a field that the write tried to put back, and that admission then set again.
     pub(super) fn after(
         &self,
         Written { before, reply, manager, declared, attempted }: Written<'_>,
@@ -150,7 +150,7 @@ pub struct Written<'a> {
     pub reply: &'a Value,
     pub manager: &'a str,
     pub declared: &'a Value,
-    /// The fields that it tried to remove or to put back.
+    /// The fields that the write tried to remove or to put back.
     pub attempted: &'a [FieldPath],
 }
 

@@ -24,16 +24,16 @@ pub struct Expected<'a> {
 pub struct Difference {
     pub path: FieldPath,
     pub change: Change,
-    /// Whether it is in a field that we declared, which any apply puts back.
+    /// Whether the difference is in a field that we declared, which any apply puts back.
     pub is_declared: bool,
 }
 
 #[derive(Clone, Debug)]
 pub enum Change {
     Added,
-    /// It has another value than this one, or none.
+    /// The field had this value, and now has another or none.
     From(Value),
-    /// Something that has no value to put back, in these words.
+    /// A change with no value to put back, such as a reordering, as `drift` words it.
     Other(&'static str),
 }
 
@@ -153,7 +153,7 @@ impl Expected<'_> {
         }
         let mut fields = self.undeclared(object);
         fields.retain(|(path, _)| !reported.iter().any(|it| self.is_about(it, path)));
-        // What we wrote once, and that nobody has a hand in, came from the server.
+        // On an object that we have applied, a field with no manager came from the server or its admission.
         let is_admitted = |path: &FieldPath| {
             managed_fields::has_applied(object, self.applied.manager())
                 && managed_fields::writers(object, &path.removal(&self.applied.applied)).is_empty()
@@ -215,7 +215,7 @@ fn is_set(value: &Value) -> bool {
     !value.is_null() && !value.as_array().is_some_and(Vec::is_empty)
 }
 
-/// What went as a whole is one change, and only reads as before when it is put back whole.
+/// A structure that was removed whole, such as a probe, is one change: its attribute needs all of it back.
 fn changed_from(former: &Value, path: FieldPath, object: &Value) -> (FieldPath, Change) {
     let path = if path.get(object).is_some() { path } else { path.removal(object) };
     let former = path.get(former).cloned().unwrap_or_default();

@@ -23,19 +23,19 @@ struct Row {
 
 enum When {
     Always,
-    /// It has this text.
+    /// The field has this text.
     Is(&'static str),
-    /// It repeats the object's own label of the same key.
+    /// The field repeats the object's own label of the same key.
     RepeatsOwnLabel,
-    /// It is the first of the values in this annotation of the object.
+    /// The field is the first of the values in this annotation of the object.
     IsFirstIn(&'static str),
-    /// It is a label or an annotation, and its key is not one of [`is_significant_key`].
+    /// The field is a label or an annotation whose key is not [significant](is_significant_key).
     IsInsignificantKey,
-    /// Another resource of this provider has applied it.
+    /// Another resource of this provider has applied the field.
     AppliedByUs,
-    /// It has the value that the server gives it when it is left out.
+    /// The field has the server's default value.
     IsDefault,
-    /// It is one value outside a pod template, and the server has recorded no writer for it.
+    /// The field is one value outside a pod template, and the server has recorded no writer for it.
     HasNoWriter,
 }
 
@@ -101,7 +101,7 @@ const TABLE: &[Row] = &[
     row(&["Service"], &["spec.loadBalancerIP"], When::IsFirstIn("kube-vip.io/loadbalancerIPs")),
     // A claim is bound to a volume, and gets a default class that is made later. Neither can change again.
     row(&["PersistentVolumeClaim"], &["spec.storageClassName", "spec.volumeName"], When::Always),
-    // It changes no content, and the server never lets it be taken back.
+    // `immutable` changes no content, and the server never lets it be unset.
     row(&["ConfigMap", "Secret"], &["immutable"], When::Always),
     // Someone holds a Kueue queue on purpose. That shows in `status`.
     row(&["ClusterQueue", "LocalQueue"], &["spec.stopPolicy"], When::Always),
@@ -149,7 +149,7 @@ impl Field<'_> {
         self.is_in_a_row(|_| true)
     }
 
-    /// Whether it never counts, and so has no place in a baseline. A field with no writer does count, once it is
+    /// Whether the field is never drift, and so has no place in a baseline. One with no writer does count, once it is
     /// in the baseline: admission may have put it there.
     pub fn never_counts(&self) -> bool {
         self.is_in_a_row(|when| !matches!(when, When::HasNoWriter))
@@ -201,7 +201,7 @@ impl Field<'_> {
     }
 }
 
-/// Whether a label or an annotation changes what a resource promises.
+/// Whether a label or an annotation changes where a pod runs, ahead of whom, or with what rights.
 fn is_significant_key(key: &str) -> bool {
     let is_a_schedulers = |scheduler: Scheduler| {
         let profile = scheduler.profile();

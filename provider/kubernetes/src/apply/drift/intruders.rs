@@ -12,7 +12,7 @@ use crate::apply::owner::{Owner, owner_of};
 use crate::apply::{Composite, MANAGER};
 use crate::client::{Api, Json, Key};
 
-/// Only an object of such a name is ever deleted though it is a stranger's.
+/// A stranger's object is deleted only if its name has this prefix.
 const RESERVED_PREFIX: &str = "gpufleet-";
 
 pub struct Intruder {
@@ -33,7 +33,7 @@ impl Intruder {
         }
     }
 
-    /// Tells it from another, and from itself after a change to what it grants or holds.
+    /// Identifies the intruder. The fingerprint changes with what the object grants or holds.
     pub fn fingerprint(&self) -> String {
         let fields = ["roleRef", "subjects", "rules", "spec"].map(|field| &self.object[field]);
         let content = self.label.as_ref().map_or_else(|| json!(fields), |label| json!(label));
@@ -72,7 +72,7 @@ pub async fn find<R: Composite>(
     keys.sort();
     keys.dedup();
     let objects = try_join_all(keys.iter().map(|key| api.lookup_if_allowed(key))).await?;
-    // What this provider wrote, a write takes up or refuses: it may be another stack's.
+    // An object that this provider wrote may be another stack's, so a write adopts or refuses it, and never deletes it.
     let is_a_strangers = |object: &Value| owner_of(object) == Owner::Stranger;
     let named = keys.into_iter().zip(objects).filter_map(|(key, object)| {
         Some(Intruder { key, object: object.filter(is_a_strangers)?, label: None })

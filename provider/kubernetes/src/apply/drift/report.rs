@@ -16,7 +16,7 @@ use crate::client::{Json, Key};
 
 const PREDATES: &str = "was added before there was a baseline";
 
-/// The resource as it is now, with its drift. Objects that have no baseline get one, which the second value tells.
+/// The resource as it is now, with its drift. The second value tells whether any baseline changed.
 pub fn refresh<R: Composite>(
     prior: &R,
     state: &mut AppliedState<R::Facts>,
@@ -51,7 +51,7 @@ pub fn refresh<R: Composite>(
 }
 
 /// Adds the intruders to the resource's drift, less those that were there when its baseline was first taken.
-/// Returns whether that is now.
+/// Returns whether this refresh took that first baseline.
 pub fn tolerate_or_report<R: Composite>(
     current: &mut R,
     state: &mut AppliedState<R::Facts>,
@@ -68,7 +68,7 @@ pub fn tolerate_or_report<R: Composite>(
     for intruder in intruders {
         let entry = intruder.entry();
         if !tolerated.contains(&intruder.fingerprint()) {
-            // It stands where one of ours was, which would otherwise be told twice.
+            // The intruder has the name of an object of ours, whose loss would otherwise be a second entry.
             let is_loss = |it: &Drift| it.object == entry.object && it.field.is_none();
             common.drift.iter_mut().for_each(|all| all.retain(|it| !is_loss(it)));
             common.drift.take_if(|all| all.is_empty());
@@ -103,7 +103,7 @@ fn renew_baselines<R: Composite>(
         if let Some(first) = expectation(applied, manifests).first_baseline(object, reported) {
             (applied.baseline, has_changed) = (Some(first), true);
         }
-        // Nobody asked for these, so whoever removes one must not find it put back.
+        // No configuration asked for additions that predate the baseline, so apply must not restore one that is removed.
         for unit in predating_units(applied).iter().filter(|_| state.predates_baselines) {
             if let Some(baseline) = applied.baseline.as_mut().filter(|_| unit.get(object).is_none())
             {

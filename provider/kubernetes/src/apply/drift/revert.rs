@@ -39,7 +39,7 @@ pub struct Revert {
 }
 
 impl Revert {
-    /// `old` is what state has of the object that was `found`. For one that it lacks, it is what is to be applied.
+    /// `old` is state's entry for the `found` object, or what is to be applied if state has no entry.
     pub fn new(
         old: &AppliedObject,
         manifest: &Manifest,
@@ -57,7 +57,7 @@ impl Revert {
         let added = expected.additions(&baseline, found, &manifest.body).into_iter();
         let removed = added.map(|it| it.path).filter(is_shown).collect();
         let mut revert = Self { removed, ..Self::default() };
-        // The server fills in either of these from the other.
+        // The server fills in `serviceAccountName` and `serviceAccount` from each other.
         let accounts = revert.removed.iter().filter(|path| path.ends_with("serviceAccountName"));
         let aliases: Vec<_> = accounts.filter_map(|path| path.sibling("serviceAccount")).collect();
         revert.removed.extend(aliases);
@@ -97,7 +97,7 @@ impl Revert {
         if is_held {
             self.restored.push((path.clone(), former.clone()));
         } else if path.removal(ours).get(&baseline.found).is_none() {
-            // Admission adds it again, once all of it is gone.
+            // Admission added this structure, and adds it again once the whole of it is removed.
             self.removed.push(path.removal(ours));
         } else {
             self.unrestorable.push(path.clone());

@@ -159,7 +159,7 @@ impl<R: Reversible> Undo<'_, R> {
         Ok(())
     }
 
-    /// With no `parent`, they are detached, and outlive the main object.
+    /// With no `parent`, the children are detached, and outlive the main object.
     async fn attach_children(&self, parent: Option<Value>) -> Result<()> {
         let (api, main) = (self.write.api, self.write.plan.annotation());
         for child in self.write.plan.applied().children.iter().filter(|it| it.borrower.is_none()) {
@@ -238,7 +238,7 @@ impl<R: Reversible> Undo<'_, R> {
     }
 }
 
-/// Changes an object that is `now` like this back into `target`. Returns it as it then is.
+/// Changes the object `now` back into `target`, and returns what the server stored.
 async fn put_back(
     key: &Key,
     target: &Value,

@@ -29,7 +29,7 @@ pub struct Revision {
 }
 
 impl Domino {
-    /// Those that are not archived.
+    /// The environments that are not archived.
     pub async fn environments(&self, cx: &Context) -> Result<Vec<Environment>> {
         let path = ["api", "environments", "beta", "environments"];
         let mut environments: Vec<Environment> = self.list(&path, &[], "environments", cx).await?;

@@ -92,7 +92,7 @@ struct Tag {
 }
 
 impl Log {
-    /// Its lines, less those of any container but the model's.
+    /// The log's lines, less those of any container but the model's.
     pub fn lines(&self) -> impl Iterator<Item = &str> {
         let is_sidecar =
             |tag: &Tag| tag.key == "kubernetes.container_name" && !tag.value.starts_with("model-");
@@ -126,7 +126,7 @@ fn path<'a>(rest: &'a [&'a str]) -> impl Iterator<Item = &'a str> {
 }
 
 impl Domino {
-    /// Those of one project, or all.
+    /// The Model APIs of one project, or of all.
     pub async fn models(&self, project_id: Option<&str>, cx: &Context) -> Result<Vec<Model>> {
         let query = project_id.map(|id| ("projectId", id));
         let mut models: Vec<Model> = self.list(&MODELS, query.as_slice(), "items", cx).await?;

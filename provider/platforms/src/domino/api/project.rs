@@ -82,12 +82,12 @@ impl Domino {
         }
     }
 
-    /// Whether the list has it now.
+    /// Whether the list has the project now.
     pub async fn lists_project(&self, id: &str, cx: &Context) -> Result<bool> {
         Ok(self.projects(cx).await?.iter().any(|project| project.id == id))
     }
 
-    /// The same for a refresh, in which one list serves all projects. Only a fresh one can say no.
+    /// As [`lists_project`](Self::lists_project), from a cached list. A miss is confirmed with a fresh list.
     pub async fn lately_listed_project(&self, id: &str, cx: &Context) -> Result<bool> {
         let ids = || async {
             self.projects(cx).await.map(|all| all.into_iter().map(|project| project.id).collect())

@@ -32,7 +32,7 @@ impl Rollout<'_> {
         format!("version {} of the Model API {:?}", self.version.number, self.model.name)
     }
 
-    /// Waits until it runs and is the active version. `from` is its last known status.
+    /// Waits until the version runs and is the active one. `from` is its last known status.
     pub async fn until_ready(&self, from: &Status) -> Result<Status> {
         let Self { domino, cx, model, version } = *self;
         let steady = AtomicU32::new(0);
@@ -56,7 +56,7 @@ impl Rollout<'_> {
         .await
     }
 
-    /// Whether the log says that the model has loaded. Fails if its last word is that it could not.
+    /// Whether the log says that the model has loaded. Fails if the last attempt to load crashed.
     async fn has_loaded(&self) -> Result<bool> {
         let Ok(log) = self.domino.instance_log(&self.model.id, &self.version.id, self.cx).await
         else {
@@ -138,7 +138,7 @@ pub async fn stop_and_archive(id: &str, domino: &Domino, cx: &Context) -> Result
         for version in domino.versions(id, cx).await?.iter().filter(|version| is_deployed(version))
         {
             match domino.stop(id, &version.id, cx).await {
-                // It may be building, or stopping already. Whether it is in the way shows below.
+                // The version may be building, or stopping already. The archive call tells whether that matters.
                 Err(error) if error.status() == Some(400) => {}
                 outcome => outcome?,
             }

@@ -15,7 +15,7 @@ static LAYOUT: Layout = Layout {
     ..Layout::PLAIN
 };
 
-/// They are named one by one, since no apply could settle a field that a newer Domino adds.
+/// The fields are named one by one, since no apply could settle a field that a newer Domino adds.
 pub fn of(live: &Model, declarations: &[&ModelApi]) -> Unmodelled {
     let json = json!({
         TIER: live.hardware_tier_id,

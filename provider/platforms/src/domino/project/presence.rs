@@ -10,7 +10,7 @@ use crate::domino::{Domino, api};
 /// list may never have held another user's project. So state records whether its absence there means anything.
 #[derive(Serialize, Deserialize)]
 struct Private {
-    /// The id of the user whose list held it.
+    /// The id of the user whose list held the project.
     listed_for: Option<String>,
 }
 

@@ -60,7 +60,7 @@ fn check_token(token: &str) -> Result<(), String> {
     }
 }
 
-/// As they are sent: without the line break that `file` leaves at the end.
+/// The tokens as they are sent: without the line break that `file` leaves at the end.
 fn trimmed(tokens: &[Secret]) -> BTreeSet<&str> {
     tokens.iter().map(|token| token.expose().trim()).collect()
 }
@@ -83,7 +83,7 @@ fn is_open(document: &Document) -> bool {
 }
 
 impl Access {
-    /// Whether it has tokens, unless that is not known yet. A plan does not show `api_tokens_wo`, but its version does.
+    /// Whether the endpoint has tokens, unless that is not known yet. A plan does not show `api_tokens_wo`, but its version does.
     fn has_tokens(config: &Draft<Endpoint>) -> Option<bool> {
         Some(
             !config.known(Self::API_TOKENS)?.is_empty()
@@ -104,7 +104,7 @@ impl Access {
         Ok(())
     }
 
-    /// Fails if nothing says who may call it. Only an imported endpoint that is closed can do without.
+    /// Fails if nothing says who may call the endpoint. Only an imported endpoint that is closed can do without.
     pub fn require(plan: &Draft<Endpoint>, prior: Option<&Self>, cx: &Context) -> Result<()> {
         let is_silent = plan.known(Self::ALLOW_UNAUTHENTICATED_ACCESS) == Some(false)
             && Self::has_tokens(plan) == Some(false);

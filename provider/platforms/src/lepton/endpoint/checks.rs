@@ -81,7 +81,7 @@ pub fn cannot_stop() -> Problem {
     .at(Spec::REPLICAS)
 }
 
-/// Lepton would drop these without a word.
+/// The settings that this family lacks, which Lepton would drop without a word.
 fn unsupported(config: &Draft<Endpoint>, family: Family) -> Vec<Problem> {
     let lacking = match family {
         Family::Endpoints => vec![(

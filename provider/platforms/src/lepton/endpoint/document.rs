@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::family::{self, FRONT, Family, Place};
 use crate::json::{difference, entry};
 
-/// It may hold tokens, so it cannot be printed.
+/// A document may hold tokens, so it has no `Debug`.
 pub struct Document {
     pub family: Family,
     pub json: Value,

@@ -11,12 +11,12 @@ use super::{Endpoint, unmodelled};
 use crate::drift;
 use crate::lepton::Lepton;
 
-/// Nothing ties a phase to a version. After an update the old one is doubted until it changes, or for this long.
+/// Nothing ties a phase to a version. After an update, an unchanged phase counts as stale for this long.
 const STALE_FOR: Duration = Duration::from_secs(20);
 
 pub enum Outcome {
     Settled(Box<Endpoint>),
-    /// Lepton says that it will not run, as opposed to a wait that was cut short.
+    /// Lepton says that the endpoint will not run, as opposed to a wait that was cut short.
     Failed(Problem, Live),
 }
 
@@ -75,7 +75,7 @@ impl Endpoint {
         .await
     }
 
-    /// Whether it is ready, or has stopped as its configuration allows.
+    /// Whether the endpoint is ready, or has stopped as its configuration allows.
     pub(super) fn is_in_desired_phase(&self) -> bool {
         match (self.status.phase.as_str(), self.spec.replicas) {
             ("Stopped", replicas) => replicas == Some(0) || self.spec.no_traffic_timeout.is_some(),

@@ -94,7 +94,7 @@ impl Machine {
 }
 
 impl Gpus {
-    /// Those of the usable nodes.
+    /// The GPUs of the usable nodes.
     pub fn of(nodes: &[api::Node]) -> Self {
         let usable = nodes.iter().filter(|node| node.is_usable());
         Self::sum(&usable.map(|node| &node.spec.resource.gpu).collect::<Vec<_>>())

@@ -17,7 +17,7 @@ use crate::nvcf::service::Hosted;
 
 const FIELDS: [&str; 2] = ["clusterConfigurations", "clusterConfigurationFiles"];
 
-/// Of a key that is revoked after one read, in case that fails.
+/// The lifetime of a key that is revoked after one read, in case the revocation fails.
 const BRIEF_LIFETIME: Duration = Duration::from_hours(24);
 
 /// A setting may hold a secret, such as a proxy's password. Apply never puts one back, so a checksum is enough.

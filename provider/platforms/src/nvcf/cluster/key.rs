@@ -82,7 +82,7 @@ impl Key {
         Ok(Self { expires_at: format!("{expiry:.0}"), ..api_key })
     }
 
-    /// A key that cannot be revoked is no reason to keep what it was for, so that is only a warning.
+    /// A failure only warns, so that it does not block the cluster's update or destroy.
     pub async fn revoke(id: &str, hosted: &Hosted, cx: &Context) {
         let request = hosted.ngc.delete(["v3", "orgs", &hosted.org, "keys", id, "type", TYPE]);
         if let Err(error) = request.find::<Ignored>(cx).await {

@@ -5,13 +5,13 @@
 
 use std::collections::BTreeSet;
 
-/// Followed by a random number. The create removes it when it ends, and so does any later update.
+/// Followed by a random number. The create removes this tag when it ends, and so does any later update.
 const CREATING: &str = "gpufleet-creating:";
 
-/// Followed by the id of the version that a rollout replaces, and a random number. It stays.
+/// Followed by the id of the version that a rollout replaces, and a random number. This tag stays.
 const REPLACES: &str = "gpufleet-replaces:";
 
-/// A mark that no other version has.
+/// A tag that no other version has.
 pub fn unique(predecessor: Option<&str>) -> String {
     let number = fastrand::u64(..);
     match predecessor {
@@ -20,7 +20,7 @@ pub fn unique(predecessor: Option<&str>) -> String {
     }
 }
 
-/// The mark of a create that has not ended.
+/// The tag of a create that has not ended.
 pub fn unfinished(tags: &BTreeSet<String>) -> Option<&String> {
     tags.iter().find(|tag| tag.starts_with(CREATING))
 }

@@ -99,7 +99,7 @@ impl Live {
         (!messages.is_empty()).then(|| Vec::from_iter(messages).join("\n"))
     }
 
-    /// Where the trouble is. The messages can hold a container's log, so they stay out of state.
+    /// The GPUs and backends that are unhealthy. The messages can hold a container's log, so they stay out of state.
     pub fn unhealthy_placements(&self) -> Option<String> {
         let spots = self.health_info.iter().map(|it| format!("{} on {}", it.gpu, it.backend));
         let spots = Vec::from_iter(spots.collect::<BTreeSet<_>>()).join(", ");

@@ -91,7 +91,7 @@ impl Function {
         stored.refuse_foreign()?;
         let secrets = secrets::as_named(self.secrets, stored.secrets.clone());
         let mut version = Version::read(stored, nvcf, cx).await?.spelt_like(&self.version);
-        // Reading them needs a scope of its own, so only a configuration that sets them pays for it.
+        // Reading `authorized_parties` needs a scope of its own, so they are read only if configured.
         if self.version.authorized_parties.is_some() {
             version.authorized_parties = Some(version.address().parties(nvcf, cx).await?);
         }
@@ -139,7 +139,7 @@ impl Resource for Function {
         self.version.identify(&stored, nvcf);
         cx.checkpoint(&self);
         let launched = self.launch(self.wait, nvcf, cx).await;
-        // Launched or not, it is about to be in state, so its mark can go.
+        // Launched or not, the version is about to be in state, so the create's tag can go.
         let unmarked = self.address().set_tags(&self.version.tags, nvcf, cx).await;
         launched?;
         if let Err(problem) = unmarked {

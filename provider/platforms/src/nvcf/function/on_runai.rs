@@ -66,7 +66,7 @@ fn helm_is_unsupported(cluster: &str) -> Problem {
     Problem::new("A Helm function cannot run on Run:ai", detail).at(Template::HELM_CHART)
 }
 
-/// Those that this plan has seen, at their most, and the rest with what they hold now.
+/// The project's other functions: planned ones at their maximum, and the rest with the GPUs that they hold now.
 async fn other_functions(
     plan: &Plan<Function>,
     own: &Demand,

@@ -7,7 +7,7 @@ use super::deploy::{INACTIVE, can_be_invoked};
 use super::{Function, Version, attempt_tags};
 use crate::nvcf::Nvcf;
 
-/// Remembered under the mark of a create that this process runs.
+/// Remembered under the tag of a create that this process runs.
 #[derive(Clone)]
 pub struct UnderWay;
 
@@ -40,7 +40,7 @@ impl Function {
 
     /// Takes in the versions that a rollout made to replace `own`, and returns the one that state should name.
     ///
-    /// They are stale, unless the rollout got so far that one of them serves in place of `own`.
+    /// Those versions are stale, unless the rollout got so far that one serves in place of `own`.
     pub(super) async fn recover_rollout(
         &mut self,
         own: Option<Stored>,

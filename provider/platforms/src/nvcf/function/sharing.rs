@@ -11,7 +11,7 @@ use crate::http::{Error, Ignored};
 use crate::nvcf::Nvcf;
 
 impl Address {
-    /// Those of this version together with those of the whole function: no read tells them apart.
+    /// The parties of this version together with those of the whole function: no read tells them apart.
     pub async fn parties(&self, nvcf: &Nvcf, cx: &Context) -> Result<BTreeSet<String>, Error> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]

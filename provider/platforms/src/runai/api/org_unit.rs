@@ -48,7 +48,7 @@ pub struct PoolResources {
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct PoolRef {
     pub id: String,
-    /// The server would store a wrong one unchecked.
+    /// Never sent, since the server would store a wrong name unchecked.
     #[serde(default, skip_serializing)]
     pub name: String,
 }
@@ -146,7 +146,7 @@ pub struct Usage {
 }
 
 impl Project {
-    /// The cluster reports it only once it has seen the project.
+    /// The cluster reports the namespace only once it has seen the project.
     pub fn namespace(&self) -> String {
         let known = [&self.status.namespace, &self.requested_namespace]
             .into_iter()

@@ -13,7 +13,7 @@ use super::Inference;
 use crate::runai::workloads::reason_of;
 use crate::runai::{Runai, api};
 
-/// Not every change makes a revision. The report from before one is doubted until it changes, or for this long.
+/// Not every change makes a revision. After an update, an unchanged report counts as stale for this long.
 const STALE_FOR: Duration = Duration::from_secs(20);
 
 /// What a cluster says of a workload.

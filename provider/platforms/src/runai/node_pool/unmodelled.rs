@@ -9,7 +9,7 @@ use crate::runai::api;
 const TOPOLOGY: &str = "networkTopologyId";
 const DEVICE: &str = "/schedulingConfiguration/gpuPodsPlacementStrategy/device";
 
-/// They are named one by one, since most of a reply is status, and Run:ai refuses a field that it does not know.
+/// The fields are named one by one, since most of a reply is status, and Run:ai refuses a field that it does not know.
 pub fn of(live: &api::NodePool) -> Unmodelled {
     let (scheduling, swap) =
         (&live.scheduling_configuration.others, &live.gpu_resource_optimization);

@@ -1,4 +1,4 @@
-//! What a plan can tell about terms from the cluster's pools and from the department.
+//! What a plan can tell about a spec from the cluster's pools and from the department.
 
 use gpufleet_plugin::{Context, Plan, Problem, Resource, format_duration};
 use gpufleet_rules::Quantity;

@@ -33,7 +33,7 @@ pub struct OrgUnitSpec {
     pub scheduling_rules: Option<SchedulingRules>,
 }
 
-/// What a plan does to the terms of a unit that exists. `None` if that is not known yet.
+/// What a plan does to the spec of a project or a department that exists. `None` if that is not known yet.
 #[derive(Clone)]
 struct Planned(Option<OrgUnitSpec>);
 
@@ -61,7 +61,7 @@ impl OrgUnitSpec {
         Err(Problem::invalid(detail).at(Self::DEFAULT_NODE_POOLS))
     }
 
-    /// The terms on every pool, as the server has them.
+    /// The spec with every pool, as the server has them.
     fn live(unit: &OrgUnit) -> Self {
         let entries = unit.resources.iter();
         let rules = SchedulingRules::from_api(&unit.scheduling_rules);
@@ -83,7 +83,7 @@ impl OrgUnitSpec {
         spec
     }
 
-    /// The server's terms on the pools that these declare.
+    /// The server's spec, with the pools that this one declares.
     pub fn refreshed(&self, unit: &OrgUnit) -> Self {
         let live = Self::live(unit);
         let declared = unit.resources.iter().filter_map(|entry| {
@@ -99,7 +99,7 @@ impl OrgUnitSpec {
         }
     }
 
-    /// The terms in a plan, if they are known. A pool that is taken off `prior`'s list gets nothing.
+    /// The spec in a plan, if it is known. A pool that is taken off `prior`'s list gets nothing.
     pub fn planned<R: Attributes>(plan: &Draft<R>, prior: Option<&Self>) -> Option<Self> {
         let dropped = prior
             .into_iter()
@@ -117,7 +117,7 @@ impl OrgUnitSpec {
         cx.remember(format!("{}/{id}", T::NOUN), Planned(Self::planned(plan, Some(prior))));
     }
 
-    /// The terms on every pool once this plan is applied, if they are known.
+    /// The spec with every pool once this plan is applied, if it is known.
     pub fn after_plan<T: Named>(unit: &OrgUnit, cx: &Context) -> Option<Self> {
         let live = Self::live(unit);
         let Some(Planned(planned)) = cx.recall(&format!("{}/{}", T::NOUN, unit.id)) else {

@@ -182,7 +182,7 @@ impl PoolQuota {
         }
     }
 
-    /// The entry as the server has it, in the terms of this declaration.
+    /// The entry as the server has it, with the keys of this declaration.
     pub fn refreshed(&self, entry: &PoolResources) -> Self {
         let mut live = Self::from_api(entry);
         for kind in self.deserved.keys() {
@@ -218,7 +218,7 @@ impl PoolQuota {
         }
     }
 
-    /// The same in place of a `live` entry, whose weights for CPU and memory have no attribute.
+    /// As [`to_api`](Self::to_api), in place of a `live` entry, whose weights for CPU and memory have no attribute.
     pub fn to_api_over(&self, live: &PoolResources, uses_rank: bool) -> PoolResources {
         let mut entry = self.to_api(&live.node_pool.id, uses_rank);
         for (kind, sent, stored) in

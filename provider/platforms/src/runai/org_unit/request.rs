@@ -1,4 +1,4 @@
-//! Terms as a request. A write replaces all of them, so it carries what others have set too.
+//! A spec as a request. A write replaces the whole spec, so it carries what others have set too.
 
 use gpufleet_plugin::{Context, Problem, Result};
 use serde_json::{Value, json};

@@ -22,7 +22,7 @@ impl OrgUnitSpec {
         let known = baseline["quota"].as_object().into_iter().flat_map(|pools| pools.keys());
         let deleted: Vec<_> = known.filter(|pool| quota.get(pool).is_none()).collect();
         let listed = declarations.iter().flat_map(|spec| spec.quota.keys());
-        // It also gives this department all of each new pool.
+        // Run:ai gives the department `default` all of each new pool.
         let is_unlimited = T::NOUN == api::Department::NOUN && unit.name == "default";
 
         let json = json!({ "nodeTypes": unit.node_types, "quota": quota });

@@ -128,7 +128,7 @@ impl Project {
         }
     }
 
-    /// The query that says how to delete it, or `None` if an earlier request needs no second one.
+    /// The query that says how to delete the project, or `None` if an earlier request needs no second one.
     async fn deletion(
         &self,
         live: &api::Project,
