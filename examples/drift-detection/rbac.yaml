@@ -48,7 +48,7 @@ rules:
 
   # The schedulers. Keep those that you run.
   - apiGroups: [scheduling.volcano.sh, scheduling.run.ai]
-    resources: [queues]
+    resources: [podgroups, queues]
     verbs: [get, list]
   - apiGroups: [kueue.x-k8s.io]
     resources: [clusterqueues, cohorts, localqueues, resourceflavors]

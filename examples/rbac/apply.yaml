@@ -81,6 +81,10 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [clusterqueues, cohorts, localqueues, resourceflavors]
     verbs: *write
+  # The work on a Volcano queue.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list]
   # Whether Volcano honours `default`.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]

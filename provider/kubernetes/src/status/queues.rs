@@ -13,10 +13,10 @@ use serde_json::Value;
 use super::reader::Reader;
 use crate::client::{ApiError, Json, Kind, Selection};
 use crate::view::backend::resource_quota_kind;
+use crate::view::queues::VOLCANO_POD_GROUP;
 use crate::view::quota::model_of;
 use crate::workload::diagnosis::KUEUE_WORKLOAD;
 
-const VOLCANO_POD_GROUP: Kind = Kind::new("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups");
 const KAI_POD_GROUP: Kind = Kind::new("scheduling.run.ai/v2alpha2", "PodGroup", "podgroups");
 
 /// The fields of a snapshot that come from the schedulers.

@@ -12,7 +12,28 @@ use gpufleet_rules::scheduler::{Ancestors, Feature};
 use super::View;
 use super::quota::model_of;
 use super::usage::Pod;
-use crate::client::{Json, Kind, Selection};
+use crate::client::{Api, ApiError, Json, Kind, Selection};
+
+pub const VOLCANO_POD_GROUP: Kind =
+    Kind::new("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups");
+
+/// A queue's status, with the counts of its work as they are now.
+pub async fn status_with_work(
+    main: &serde_json::Value,
+    backend: Backend,
+    api: Api<'_>,
+) -> Result<rules::Status, ApiError> {
+    let status = rules::Status::read(backend, main);
+    let groups = match backend {
+        Backend::Volcano => api.list(&Selection::all(VOLCANO_POD_GROUP)).await,
+        Backend::Kai | Backend::Kueue(_) | Backend::Native => return Ok(status),
+    };
+    match groups {
+        // What an older Volcano has counted still holds.
+        Err(error) if error.lacks_right() => Ok(status),
+        groups => Ok(status.counting(main.name(), &groups?)),
+    }
+}
 
 /// The ClusterQueue behind each LocalQueue, by its namespace and then its name.
 pub type LocalQueues = BTreeMap<String, BTreeMap<String, String>>;

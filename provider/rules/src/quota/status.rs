@@ -50,6 +50,20 @@ impl Status {
         policy.starts_with("Hold").then(|| Self::inactive("Stopped", reason))
     }
 
+    /// Counts a Volcano queue's work by its PodGroups, since newer versions no longer put counts in its status.
+    #[must_use]
+    pub fn counting(self, queue: &str, pod_groups: &[Value]) -> Self {
+        let count = |phases: &[&str]| {
+            let own = pod_groups.iter().filter(|group| group["spec"]["queue"] == queue);
+            // A group that the scheduler has not seen yet has no phase.
+            Some(
+                own.filter(|it| phases.contains(&json::text(it, "/status/phase").as_str())).count()
+                    as u64,
+            )
+        };
+        Self { pending: count(&["", "Pending", "Inqueue"]), running: count(&["Running"]), ..self }
+    }
+
     /// What the work that may not be preempted holds of a KAI queue.
     pub(crate) fn guarded(queue: &Value) -> Amounts {
         kai_amounts(queue, "/status/allocatedNonPreemptible")

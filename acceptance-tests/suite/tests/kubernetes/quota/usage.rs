@@ -1,4 +1,4 @@
-//! The work on a Kueue quota: what its parent counts, and what a change would cut off.
+//! The work on a quota: how it is counted, and what a change would cut off.
 
 use gpufleet_sandbox::{Sandbox, local_queues};
 use gpufleet_suite::unique;
@@ -33,4 +33,21 @@ fn a_kueue_parent_counts_its_childrens_work_and_a_plan_names_the_local_queue_tha
 
     let warnings = stack.plan(hcl(&format!("local_queues = [\"{name}/fast\"]"))).diagnostics();
     warnings.assert_warning("would strand work").assert_mentions(&format!("{name}/{name}"));
+}
+
+#[test]
+fn work_that_only_waits_on_a_volcano_queue_is_counted_and_stops_its_destroy() {
+    let (sandbox, stack) = (Sandbox::shared(), stack("volcano"));
+    let name = namespace(sandbox, "waiting");
+    let hcl = quota(&name, "limit = { gpu = 1 }");
+    stack.apply_only(&hcl);
+    let group = json!({
+        "apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "PodGroup", "metadata": { "name": "work" },
+        "spec": { "queue": name, "minMember": 1, "minResources": { GPU: 2 } },
+    });
+    sandbox
+        .create(&format!("/apis/scheduling.volcano.sh/v1beta1/namespaces/{name}/podgroups"), group);
+    stack.apply_only(hcl + &format!("data \"gpufleet_quota\" \"q\" {{ name = {name:?} }}"));
+    assert_eq!(stack.get("data.gpufleet_quota.q", "/usage/pending_workloads"), 1);
+    stack.destroy_error().assert_error("1 waiting");
 }

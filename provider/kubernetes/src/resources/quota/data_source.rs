@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::spec::Amounts;
 use super::{Quota, lookup};
 use crate::client::{Api, Kubernetes, Selection};
-use crate::view::backend;
+use crate::view::{backend, queues};
 
 /// Reads any queue or ResourceQuota as a quota, with what its work uses now.
 ///
@@ -67,7 +67,7 @@ async fn status_of(main: &Value, backend: Backend, api: Api<'_>) -> Result<Statu
                 tokio::try_join!(api.list::<Value>(&cohorts), api.list::<Value>(&queues))?;
             Ok(Status::of_cohort(main, &cohorts, &queues))
         }
-        _ => Ok(Status::read(backend, main)),
+        _ => Ok(queues::status_with_work(main, backend, api).await?),
     }
 }
 

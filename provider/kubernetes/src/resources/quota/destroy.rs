@@ -10,7 +10,7 @@ use crate::apply::{self, DeletionPolicy, MANAGER};
 use crate::client::{Api, BRIEF, Json, Kind, Kubernetes, retry_for};
 use crate::view::backend::queue_key;
 use crate::view::quota::families_now;
-use crate::view::{View, removals, scheduler};
+use crate::view::{View, queues, removals, scheduler};
 
 pub async fn destroy(quota: &Quota, api: Api<'_>) -> Result<()> {
     if quota.common.deletion_policy == DeletionPolicy::Abandon {
@@ -157,7 +157,7 @@ async fn dependants(quota: &Quota, backend: Backend, api: Api<'_>) -> Result<Opt
             return Ok(Some(Problem::new(format!("Quota {name:?} has children"), detail)));
         }
     }
-    let status = rules::Status::read(backend, &queue);
+    let status = queues::status_with_work(&queue, backend, api).await?;
     Ok((status.has_work() && !quota.force_destroy).then(|| {
         let held = status
             .used
