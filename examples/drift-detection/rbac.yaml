@@ -11,7 +11,7 @@ metadata:
   name: gpufleet-drift
 rules:
   - apiGroups: [""]
-    resources: [configmaps, namespaces, nodes, persistentvolumeclaims, pods, resourcequotas, services]
+    resources: [configmaps, events, namespaces, nodes, persistentvolumeclaims, pods, resourcequotas, services]
     verbs: [get, list]
   - apiGroups: [apps]
     resources: [controllerrevisions, deployments, replicasets, statefulsets]

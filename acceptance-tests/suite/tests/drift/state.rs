@@ -148,6 +148,8 @@ fn another_cluster_is_an_error_unless_the_state_has_a_provider_block_for_this_on
         .assert_code(0)
         .assert_says("gpufleet_quota.here (--provider does not name gpufleet)");
     assert_refused(&from_state(&stack, &["--provider", "gpufleet.east"]), "not the cluster");
+    let both = ["--provider", "gpufleet", "--provider", "gpufleet.east"];
+    assert_refused(&from_state(&stack, &both), "not the cluster");
     assert_refused(
         &from_state(&stack, &["--provider", "gpufleet.est"]),
         r#"Did you mean "gpufleet.east""#,

@@ -50,11 +50,12 @@ impl<'a> Refresh<'a> {
                 },
             }
         }
-        // A state may span servers, with a provider block for each. One that has nothing here is the wrong state.
+        // A block that leads elsewhere is skipped only if nobody named it, and another block of the same service matched
+        // this server. Otherwise the state is for another server.
         for (entry, problem) in elsewhere {
             let (service, block) = (service(provider, entry), &entry.provider.name);
             let spans_servers = reached.iter().any(|(reached, _)| *reached == service);
-            if !spans_servers || reached.contains(&(service, block)) {
+            if !blocks.is_empty() || !spans_servers || reached.contains(&(service, block)) {
                 bail!("{}\n\n{CONNECTION}", failure(entry, &problem));
             }
             unchecked.add(format!("the provider block {block} leads to another server"), entry);
