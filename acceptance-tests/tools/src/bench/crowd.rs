@@ -29,6 +29,15 @@ pub fn start(nodes: u32, pods: u32) -> Result<Sandbox> {
     })?;
     in_parallel(0..pods, |index| {
         let team = format!("team-{}", index / PODS_PER_TEAM);
+        // Volcano would make one for each such pod, and `status` lists them.
+        let group = json!({
+            "apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "PodGroup",
+            "metadata": { "name": format!("train-{index}") }, "spec": { "minMember": 1, "queue": team },
+        });
+        sandbox.create(
+            &format!("/apis/scheduling.volcano.sh/v1beta1/namespaces/{team}/podgroups"),
+            group,
+        );
         sandbox
             .create(&format!("/api/v1/namespaces/{team}/pods"), pod(index, &team, index % nodes));
         Ok(())
@@ -46,7 +55,7 @@ fn pod(index: u32, queue: &str, node: u32) -> Value {
         "kind": "Pod",
         "metadata": {
             "name": format!("train-{index}"),
-            "annotations": { "scheduling.volcano.sh/queue-name": queue },
+            "annotations": { "scheduling.volcano.sh/queue-name": queue, "scheduling.k8s.io/group-name": format!("train-{index}") },
         },
         "spec": {
             "schedulerName": "volcano",

@@ -42,8 +42,7 @@ struct Sample {
     peak_kibibytes: u32,
 }
 
-/// The medians of runs that take turns, round after round. A shared machine's speed wanders by more than they may
-/// differ, and so they meet the same speeds.
+/// The medians of several kinds of run. They are interleaved, so that changes in the machine's speed affect all alike.
 pub fn in_turn<const N: usize>(runs: [Run<'_>; N]) -> Result<[Measure; N]> {
     let mut measures = runs.map(|_| Vec::new());
     for _ in 0..ROUNDS {

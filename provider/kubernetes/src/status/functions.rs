@@ -47,6 +47,7 @@ fn function(workload: &Value) -> Option<Function> {
         queue::quota_of(scheduler, workload, true),
     )?;
     (function.replicas, function.ready) = (progress.desired, progress.available);
+    function.gang_size = Some(kind.pods_per_replica(workload)).filter(|size| *size > 1);
     let failure = workload.condition("ReplicaFailure");
     if failure["status"] == "True" && failure["reason"] == "FailedCreate" {
         // The message starts with the name that the pod would have had, which tells nothing.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use gpufleet_plugin::{Problem, Result};
 use gpufleet_rules::inventory::Node;
+use gpufleet_rules::quota::VOLCANO_QUEUE_ANNOTATION;
 use gpufleet_rules::usage::{DeviceClaim, GroupSource, NodeGroup, Pod, Project, Snapshot};
 use k8s_openapi::api::core;
 use serde::Deserialize;
@@ -16,7 +17,7 @@ use crate::apply::enrolment_key;
 use crate::client::{Api, ApiError, Json, Kind, MANAGED_BY, Selection};
 use crate::resources::node_group::recorded_expectation;
 use crate::view::node_group::{NodeGroupPolicy, RECORD_LABEL, shared_name};
-use crate::view::project::PodSecurity;
+use crate::view::project::{PodSecurity, REQUIRE_QUOTA_ANNOTATION};
 use crate::view::scheduler;
 use crate::view::survey::UNFINISHED;
 use crate::workload::diagnosis;
@@ -41,9 +42,12 @@ struct Namespace(String, Project);
 
 impl From<Value> for Namespace {
     fn from(namespace: Value) -> Self {
+        let annotations = &namespace["metadata"]["annotations"];
         let project = Project {
             is_ours: namespace["metadata"]["labels"][MANAGED_BY.0] == MANAGED_BY.1,
             pod_security: PodSecurity::of(&namespace).map(|level| level.as_str()),
+            requires_named_quota: annotations[REQUIRE_QUOTA_ANNOTATION].is_string()
+                && annotations[VOLCANO_QUEUE_ANNOTATION].is_null(),
         };
         Self(namespace.name().to_owned(), project)
     }
@@ -83,7 +87,19 @@ pub async fn read(projects: BTreeSet<String>, api: Api<'_>) -> Result<Snapshot> 
         async { if_allowed(Box::pin(api.get(&enrolment_key(api.system_namespace()))).await) },
     )?;
     node_groups.extend(queues.flavors.into_iter().filter(|it| !policies.contains_key(&it.name)));
+    let now = jiff::Timestamp::now();
+    let is_in_transit = |node: &&Node| {
+        let mut groups = policies.values().filter(|policy| node.matches(&policy.node_selector));
+        groups
+            .any(|policy| policy.autoscaled.as_ref().is_some_and(|it| it.is_in_transit(node, now)))
+    };
     Ok(Snapshot {
+        in_transit: nodes
+            .iter()
+            .flatten()
+            .filter(is_in_transit)
+            .map(|node| node.name.clone())
+            .collect(),
         cluster: enrolment.flatten().and_then(|record| record["data"]["name"].string()),
         only_scheduler: scheduler::named(api.cx),
         only_projects: reader.projects.clone(),

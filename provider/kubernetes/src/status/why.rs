@@ -82,7 +82,8 @@ pub async fn explain(
     let waiting = of_project()
         .find(|it| it.workload == owner)
         .filter(|_| unplaced.is_some() || own.kind != "Pod");
-    let reason = reason.or_else(|| Some(waiting?.reason.clone()));
+    let failing = || Some(report.failing.iter().find(|it| it.workload == workload)?.reason.clone());
+    let reason = reason.or_else(|| Some(waiting?.reason.clone())).or_else(failing);
     let waits = unplaced.is_some() || waiting.is_some();
     if !waits && reason.is_none() {
         state += " It waits for nothing.";
@@ -144,7 +145,8 @@ async fn check(workload: &WorkloadId, unplaced: &Unplaced, api: Api<'_>) -> Vec<
         needs_pod_metrics: false,
         must_surge: false,
         batch: None,
-        has_quota: unplaced.quota.is_some(),
+        // A pod that exists has passed `require_quota`.
+        has_quota: unplaced.quota.is_some() || unplaced.selector.is_none(),
         has_placeholders: false,
         is_new: unplaced.selector.is_none(),
         is_change: true,

@@ -20,6 +20,8 @@ pub struct Function {
     pub replicas: u32,
     /// Those that serve.
     pub ready: u32,
+    /// How many pods make one replica, where its controller does not tell of pods that it could not create.
+    pub gang_size: Option<u32>,
     /// How many pods its controller could not create, and why.
     pub refused: Option<(u32, String)>,
     /// Why a new pod of it would be refused, where the caller knows a reason.
@@ -48,7 +50,16 @@ impl Function {
         // A ResourceQuota binds pods whether or not they name it.
         let named = queue.filter(|_| !scheduler.is_built_in()).map(|queue| (scheduler, queue));
         let pod = Pod { project: project.to_owned(), owner, queue: named.or(pod.queue), ..pod };
-        Some(Self { workload, replicas: 0, ready: 0, refused: None, barred: None, scheduler, pod })
+        Some(Self {
+            workload,
+            replicas: 0,
+            ready: 0,
+            gang_size: None,
+            refused: None,
+            barred: None,
+            scheduler,
+            pod,
+        })
     }
 
     /// The objects without which its pod cannot start. A pull secret is none: the image may be public, or cached.

@@ -64,7 +64,12 @@ fn with_members<'a>(snapshot: &'a Snapshot, nodes: &'a [Node], work: &[Work]) ->
         let definition = position.map(|it| &snapshot.node_groups[it]);
         let (held, holders) = use_by_node.remove(&node.name).unwrap_or_default();
         let expect = definition.map(|it| it.expect.clone()).unwrap_or_default();
-        let usage = NodeUsage { held_by: Vec::from_iter(holders), ..usage_of(node, held, &expect) };
+        let mut usage =
+            NodeUsage { held_by: Vec::from_iter(holders), ..usage_of(node, held, &expect) };
+        if snapshot.in_transit.contains(&node.name) {
+            usage.faults.clear();
+            usage.unavailable += std::mem::take(&mut usage.free);
+        }
         // A node group's member counts even with no GPU, since it may have lost them.
         if usage.gpus.is_zero() && definition.is_none_or(|it| it.source != GroupSource::NodeGroup) {
             continue;

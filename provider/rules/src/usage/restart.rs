@@ -7,6 +7,7 @@ use crate::{
     fit::{UseByNode, Workload, occupy},
     gpu::Platform,
     inventory::Node,
+    quota::DEFAULT_LOCAL_QUEUE,
 };
 
 pub(super) fn troubles(snapshot: &Snapshot, work: &[Work], tree: &Tree) -> Vec<Trouble> {
@@ -20,6 +21,7 @@ pub(super) fn troubles(snapshot: &Snapshot, work: &[Work], tree: &Tree) -> Vec<T
         let first = pods.first()?;
         let reason = (function.barred.clone())
             .or_else(|| in_project(function, snapshot))
+            .or_else(|| outside_quotas(first, snapshot))
             .or_else(|| in_quotas(first, tree))
             .or_else(|| on_nodes(function, pods, &mut room))?;
         Some(Trouble { workload: first.workload(), reason })
@@ -42,6 +44,19 @@ fn in_project(function: &Function, snapshot: &Snapshot) -> Option<String> {
         let level = snapshot.projects.get(project)?.pod_security;
         Some(function.workload.in_project(level).into_iter().next()?.problem.detail)
     })
+}
+
+fn outside_quotas(work: &Work, snapshot: &Snapshot) -> Option<String> {
+    let project = &work.pod.project;
+    let names_none =
+        work.route.named.is_none_or(|(it, name)| it.profile().default_queue == Some(name));
+    let mut locals = snapshot.local_queues.iter().flatten();
+    let is_refused = snapshot.projects.get(project)?.requires_named_quota
+        && work.holds_gpus()
+        && names_none
+        && !locals.any(|it| it.project == *project && it.name == DEFAULT_LOCAL_QUEUE);
+    is_refused
+        .then(|| "Its project gives GPUs only through its quotas, and it names none.".to_owned())
 }
 
 fn in_quotas(work: &Work, tree: &Tree) -> Option<String> {

@@ -24,6 +24,8 @@ pub struct Snapshot {
     pub projects: BTreeMap<String, Project>,
     /// The nodes. Unset unless every pod on them could be read too, since only then is it known what is free.
     pub nodes: Option<Vec<Node>>,
+    /// The names of the nodes that an autoscaler is still starting, or already removing.
+    pub in_transit: BTreeSet<String>,
     /// A node belongs to the first of these that selects it.
     pub node_groups: Vec<NodeGroup>,
     /// The pods that have not ended.
@@ -58,6 +60,8 @@ pub struct Project {
     pub is_ours: bool,
     /// The Pod Security level that it enforces.
     pub pod_security: Option<&'static str>,
+    /// Whether it has `require_quota`, and no annotation that gives Volcano a default queue.
+    pub requires_named_quota: bool,
 }
 
 /// A node group, or one of Kueue's flavors.

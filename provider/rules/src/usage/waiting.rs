@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    Gpus, Pod, Snapshot, Waiting, WorkloadId,
+    Function, Gpus, Pod, Snapshot, Waiting, WorkloadId,
     tree::{Route, Tree},
     work::Work,
 };
 use crate::scheduler::Enforcement;
 
-/// kube-scheduler goes on from here to what it tried in vain, which says nothing new.
-const AFTERTHOUGHTS: [&str; 2] = [" no new claims to deallocate", " preemption: "];
+/// kube-scheduler's message is cut at these: the rest is about claims and preemption, and says nothing new.
+const MESSAGE_CUTOFFS: [&str; 2] = [" no new claims to deallocate", " preemption: "];
 
 /// Some waiting pods of one workload.
 pub(super) struct Demand<'a> {
@@ -117,16 +117,28 @@ fn of_pod_groups_without_pods<'a>(
 
 /// A ResourceQuota or a policy keeps a pod from being created at all.
 fn of_refused_pods<'a>(snapshot: &'a Snapshot, tree: &mut Tree<'a>) -> Vec<Demand<'a>> {
+    let mut existing = BTreeMap::<_, u32>::new();
+    for pod in &snapshot.pods {
+        *existing.entry((&pod.project, &pod.owner)).or_default() += 1;
+    }
+    let uncreated = |function: &Function| {
+        let made =
+            existing.get(&(&function.pod.project, &function.pod.owner)).copied().unwrap_or(0);
+        let lacking = function.replicas.saturating_mul(function.gang_size?).checked_sub(made)?;
+        (lacking > 0)
+            .then_some((lacking, "Its pods have not been created. `status --why` gives the cause."))
+    };
     let functions = snapshot.functions.iter().filter(|it| it.pod.may_use_gpus());
     let demands = functions.filter_map(|function| {
-        let ((pods, reason), pod) = (function.refused.as_ref()?, &function.pod);
+        let refused = function.refused.as_ref().map(|(pods, reason)| (*pods, reason.as_str()));
+        let ((pods, reason), pod) = (refused.or_else(|| uncreated(function))?, &function.pod);
         let named = pod.queue.as_ref().map(|(scheduler, name)| (*scheduler, &**name));
-        let times = |each: Gpus| Gpus(each.0 * u64::from(*pods));
+        let times = |each: Gpus| Gpus(each.0 * u64::from(pods));
         Some(Demand {
             workload: WorkloadId::new(&pod.project, &pod.owner),
             pod: Some(pod),
             gpus: times(pod.gpus(None)),
-            pods: (*pods).into(),
+            pods: pods.into(),
             charge: times(pod.charge(function.scheduler, None)),
             next: Gpus::ZERO,
             route: tree.route(&pod.project, named),
@@ -176,7 +188,7 @@ impl<'a> Demand<'a> {
     fn in_others_words(&self) -> String {
         match (self.verdict, self.route.named) {
             (Some(verdict), _) => {
-                let end = AFTERTHOUGHTS.iter().filter_map(|it| verdict.find(it)).min();
+                let end = MESSAGE_CUTOFFS.iter().filter_map(|it| verdict.find(it)).min();
                 verdict[..end.unwrap_or(verdict.len())].trim().to_owned()
             }
             (None, Some((scheduler, _))) if self.is_queued => {

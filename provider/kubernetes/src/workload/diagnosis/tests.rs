@@ -123,3 +123,17 @@ fn a_failed_mount_is_named_until_the_kubelet_gets_further() {
         }
     }
 }
+
+#[test]
+fn a_pod_that_is_still_being_set_up_after_half_an_hour_has_a_fault() {
+    for (minutes, is_fault) in [(29, false), (31, true)] {
+        let waiting =
+            json!({ "name": "a", "state": { "waiting": { "reason": "ContainerCreating" } } });
+        let started = Timestamp::now() - jiff::SignedDuration::from_mins(minutes);
+        let status =
+            json!({ "startTime": format!("{started:.0}"), "containerStatuses": [waiting] });
+        let pod = serde_json::from_value(json!({ "spec": { "nodeName": "n" }, "status": status }))
+            .unwrap();
+        assert_eq!(super::fault(&pod).is_some(), is_fault, "{minutes}");
+    }
+}

@@ -109,3 +109,15 @@ proptest! {
         prop_assert_eq!(all.held + all.free + all.unavailable, all.gpus);
     }
 }
+
+#[test]
+fn a_node_that_an_autoscaler_is_starting_is_neither_unhealthy_nor_free() {
+    let nodes =
+        Some(vec![node("a", json!({ "status": { "conditions": [] } })), node("b", json!({}))]);
+    let snapshot =
+        Snapshot { nodes, in_transit: ["a".into(), "b".into()].into(), ..Snapshot::default() };
+    let report = json!(Report::of(&snapshot));
+    for member in report["node_groups"][0]["members"].as_array().unwrap() {
+        assert_eq!((&member["faults"], &member["unavailable"]), (&json!([]), &json!(8)));
+    }
+}

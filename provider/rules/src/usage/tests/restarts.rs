@@ -141,3 +141,27 @@ fn a_function_shows_the_count_that_an_autoscaler_set_and_the_pods_that_were_refu
         json!([["f", 2, 16, "Exceeded."]])
     );
 }
+
+#[test]
+fn a_function_that_names_no_quota_could_not_restart_where_its_project_requires_one() {
+    let project = Project { requires_named_quota: true, ..Project::default() };
+    let queued = Snapshot { projects: [("team".into(), project)].into(), ..serving(json!({})) };
+    assert!(Report::of(&queued).cannot_restart.is_empty());
+    let pods = vec![pod("f-1", 8, Some("a"), owned_by("Deployment", "f"))];
+    assert!(
+        Report::of(&Snapshot { pods, ..queued }).cannot_restart[0]
+            .reason
+            .ends_with("it names none.")
+    );
+}
+
+#[test]
+fn a_gang_waits_for_the_pods_that_it_lacks() {
+    let mut snapshot = serving(json!({}));
+    snapshot.functions[0].gang_size = Some(3);
+    let report = json!(Report::of(&snapshot));
+    assert_eq!(
+        (&report["waiting"][0]["pods"], &report["waiting"][0]["gpus"]),
+        (&json!(2), &json!(16))
+    );
+}
