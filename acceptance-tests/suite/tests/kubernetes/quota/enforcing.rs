@@ -199,6 +199,13 @@ fn volcano_projects_refuse_gpu_pods_outside_their_quotas() {
             format!("/apis/scheduling.volcano.sh/v1beta1/namespaces/{name}/podgroups?dryRun=All");
         Sandbox::shared().request("POST", &groups, group)
     };
+    let unsized_group = json!({
+        "apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "PodGroup", "metadata": { "name": "g" },
+        "spec": { "queue": "default", "minMember": 2 },
+    });
+    let groups =
+        format!("/apis/scheduling.volcano.sh/v1beta1/namespaces/{name}/podgroups?dryRun=All");
+    Sandbox::shared().request("POST", &groups, unsized_group).assert_refused(FOREIGN);
     try_group("default", GPU).assert_refused(FOREIGN);
     assert_admitted(&try_group("default", "cpu"));
     assert_admitted(&try_group(&name, GPU));
@@ -299,7 +306,7 @@ fn require_quota_names_what_it_strands_imports_is_repaired_and_comes_off() {
     let closed = hcl("require_quota = true");
     stack
         .plan(&closed)
-        .assert_warning(&format!("The pods of Deployment {name}/outside hold GPUs"))
+        .assert_warning(&format!("The pods of Deployment {name}/outside run outside"))
         .apply();
     let older = format!(
         "{}/{}",

@@ -133,7 +133,7 @@ pub async fn plan(plan: &mut Plan<Project>, cx: &Context) -> Result<()> {
     report(plan, scheduler::missing(scheduler, api).await.ok().flatten());
     if let Some(stranded) = stranded(&name, scheduler, api).await.filter(|it| !it.is_empty()) {
         let detail = format!(
-            "The pods of {} hold GPUs outside the project's quotas. They run on, but the API server would refuse \
+            "The pods of {} run outside the project's quotas. They run on, but the API server would refuse \
              their successors. Put them in one of its quotas, unless this run does.",
             listed(stranded)
         );
@@ -179,7 +179,7 @@ async fn stranded(project: &str, scheduler: Scheduler, api: Api<'_>) -> Option<B
     let requirement = Requirement::new(project, scheduler).ok()?;
     let running = Selection::all(Kind::POD).within(project).with_fields("status.phase=Running");
     let mut pods: Vec<Value> = api.list(&running).await.ok()?;
-    pods.retain(|pod| Requirement::binds(pod) && !pod.is_terminating());
+    pods.retain(|pod| !pod.is_terminating());
     pods.first()?;
 
     let has_default =

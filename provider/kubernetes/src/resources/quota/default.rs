@@ -15,6 +15,7 @@ use super::{Model, Quota};
 use crate::apply::{self, Drift, FieldPath, MANAGER};
 use crate::client::{Api, Json, Key, Kind, Selection};
 use crate::view::Planned;
+use crate::workload::KINDS;
 use crate::workload::queue::quota_of;
 
 /// Puts a namespace's annotation into its PodGroups. Volcano's chart leaves it out.
@@ -159,22 +160,24 @@ async fn lacks_volcano_webhook(api: Api<'_>) -> bool {
         && matches!(api.get(&webhook).await, Ok(None))
 }
 
-/// Kueue writes the default queue into a Deployment at its next update, and then refuses that update for it.
+/// Kueue writes the default queue into a workload at its next update, and then refuses that update for it.
 async fn check_captured(plan: &mut Plan<Quota>, project: &str, api: Api<'_>) {
-    let all = api
-        .list::<Value>(&Selection::all(Kind::DEPLOYMENT).within(project))
-        .await
-        .unwrap_or_default();
+    let mut all = Vec::<Value>::new();
+    for kind in KINDS {
+        all.extend(
+            api.list(&Selection::all(kind.api_kind()).within(project)).await.unwrap_or_default(),
+        );
+    }
     let serving = all.iter().filter(|it| it["status"]["readyReplicas"].as_u64() > Some(0));
     let names =
         listed(serving.filter(|it| quota_of(Scheduler::Kueue, it, true).is_none()).map(Json::name));
     if !names.is_empty() {
         let detail = format!(
-            "These run in project {project:?} with no queue: {names}. Kueue lets no Deployment that has ready pods \
+            "These run in project {project:?} with no queue: {names}. Kueue lets no workload that has ready pods \
              join one, so it will refuse their next update. Give a function a `quota`, and make any other anew."
         );
         plan.advise(
-            Problem::new("A default quota would freeze Deployments", detail).at(Spec::DEFAULT),
+            Problem::new("A default quota would freeze workloads", detail).at(Spec::DEFAULT),
         );
     }
 }

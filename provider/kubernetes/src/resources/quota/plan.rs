@@ -88,13 +88,18 @@ pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
     Ok(())
 }
 
-/// `require_quota` tells whose a queue is by what a write records on it, which an imported one has yet to get.
+/// `require_quota` reads a queue's project from `gpufleet/declared`, which an imported queue lacks until its first update.
 async fn is_shut_to_its_project(name: &str, model: &Model, backend: Backend, api: Api<'_>) -> bool {
-    let is_cluster_wide = backend.scheduler().profile().queue_scope == Scope::Cluster;
-    let Some(project) = model.project.as_ref().filter(|_| is_cluster_wide) else { return false };
+    if backend.scheduler().profile().queue_scope != Scope::Cluster {
+        return false;
+    }
     let queue = api.lookup(&backend::queue_key(backend, model.kind, name)).await.ok().flatten();
+    let view = View::planned(Some(api), api.cx);
     queue.is_some_and(|queue| declared(&queue).is_none())
-        && View::planned(Some(api), api.cx).requires_quota(project).await
+        && match &model.project {
+            Some(project) => view.requires_quota(project).await,
+            None => view.any_project_requires_quota().await,
+        }
 }
 
 /// State from 0.1.0 has a ClusterQueue's several resource groups as pools with no `covers`. Writing those would

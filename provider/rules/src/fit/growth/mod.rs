@@ -78,25 +78,25 @@ impl GrowingGroup<'_> {
     pub fn nodes_to_come(&self, nodes: &[Node], function: &Workload, now: Timestamp) -> Vec<Node> {
         let members = nodes.iter().filter(|node| node.matches(self.selector));
         let room = self.autoscaled.room(members.clone(), now);
-        let models: Vec<_> =
+        let healthy: Vec<_> =
             members.filter(|it| it.is_ready() && !self.autoscaled.is_in_transit(it, now)).collect();
         // What a card-sharing add-on offers on a node follows from its configuration, which only a member shows.
-        if models.is_empty() && function.gpu.as_ref().is_some_and(|gpu| gpu.sharing.is_some()) {
+        if healthy.is_empty() && function.gpu.as_ref().is_some_and(|gpu| gpu.sharing.is_some()) {
             return Vec::new();
         }
-        let mut node = self.new_member(&models, function);
-        assume_labels(&mut node, models.first().copied(), function);
+        let mut node = self.new_member(&healthy, function);
+        assume_labels(&mut node, healthy.first().copied(), function);
         (1..=room)
             .map(|n| Node { name: format!("new node {n} of {}", self.name), ..node.clone() })
             .collect()
     }
 
-    /// A member like `models`, the healthy ones that it has, and at least as large as declared.
-    fn new_member(&self, models: &[&Node], function: &Workload) -> Node {
-        let mut node = models.first().map_or_else(Node::default, |node| (*node).clone());
+    /// A member like the `healthy` ones that it has, and at least as large as declared.
+    fn new_member(&self, healthy: &[&Node], function: &Workload) -> Node {
+        let mut node = healthy.first().map_or_else(Node::default, |node| (*node).clone());
         let is_lasting = |taint: &Taint| {
             !taint.key.starts_with("node.kubernetes.io/")
-                && models.iter().all(|it| it.taints.contains(taint))
+                && healthy.iter().all(|it| it.taints.contains(taint))
         };
         node.taints.retain(is_lasting);
         node.taints.extend(self.taint.filter(|it| !node.taints.contains(it)).cloned());

@@ -101,7 +101,12 @@ impl<'a> Requirement<'a> {
         };
         let scheduler = self.scheduler.profile().pod_scheduler_name;
         let is_addressed = scheduler.is_none_or(|name| pod["spec"]["schedulerName"] == name);
-        Self::binds(pod) && !(is_queued && is_addressed)
+        // Under KAI the policy judges a pod's owners by their label alone, with or without GPUs.
+        let has_refused_owner = self.queues == Queues::Kai
+            && named.is_string()
+            && !is_queued
+            && pod["metadata"]["ownerReferences"].is_array();
+        has_refused_owner || Self::binds(pod) && !(is_queued && is_addressed)
     }
 
     /// Whether a pod or a template asks for a GPU. A resource claim counts, since the pod does not say of what.

@@ -88,12 +88,13 @@ impl Requirement<'_> {
         let (backend, resources, selector, condition, allowed) = match self.queues {
             Queues::Kueue => return None,
             // Volcano goes by the PodGroup, which an operator may have made with another queue than its pods name.
+            // A group that states no resources may have pods with GPUs.
             Queues::Volcano => {
                 let queue = |of: &str| format!("{of}.spec.?queue.orValue('default')");
                 let (new, old) = (queue("object"), queue("oldObject"));
                 let condition = format!(
                     "request.kind.kind == 'Pod' ? {names_it} && {asks} : {new} == params.metadata.name && \
-                     (oldObject == null || {old} != {new}) && {}",
+                     (oldObject == null || {old} != {new}) && (!has(object.spec.minResources) || {})",
                     has_gpu("object.spec.?minResources.orValue({})")
                 );
                 let allowed = format!(

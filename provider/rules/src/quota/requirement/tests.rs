@@ -26,6 +26,11 @@ fn a_running_pod_is_refused_unless_its_scheduler_has_it_in_an_open_queue() {
         (Kueue, pod("any", label("kueue.x-k8s.io/queue-name", "any")), [false, false]),
         (Kueue, pod("any", label("kueue.x-k8s.io/podset", "main")), [false, false]),
         (Kueue, pod("any", json!({})), [true, false]),
+        (
+            Kai,
+            json!({ "metadata": { "labels": { "kai.scheduler/queue": "theirs" }, "ownerReferences": [{}] } }),
+            [true, true],
+        ),
         (Kueue, json!({ "spec": { "containers": [{}] } }), [false, false]),
     ] {
         let requirement = Requirement::new("p", scheduler).unwrap();
