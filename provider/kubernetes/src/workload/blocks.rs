@@ -15,7 +15,7 @@ const KUEUE_LEVEL: &str = "kueue.x-k8s.io/podset-required-topology";
 const KUEUE_POD_SETS: &str = "kueue.x-k8s.io/podset-group-name";
 const KAI_TOPOLOGY: &str = "kai.scheduler/topology";
 const KAI_LEVEL: &str = "kai.scheduler/topology-required-placement";
-/// KAI reads only the set's own annotations, and a change of those would move no pod.
+/// Repeats `same` in the pod template, so that changing it rolls the pods: KAI reads only the set's annotations.
 const RESTARTS_PODS: &str = "gpufleet/same";
 
 const TERMS: [&str; 4] =

@@ -70,8 +70,12 @@ impl Waiter<'_> {
 
     async fn follow(&self, workload: &mut Value, judge: &mut Judge) -> Result<()> {
         let Self { kind, key, needed, api } = *self;
-        let failed =
-            |detail| Problem::new(format!("Function {:?} does not start", key.name), detail);
+        let name = &key.name;
+        let summary = match kind.progress(workload).available {
+            0 => format!("Function {name:?} does not start"),
+            _ => format!("The new replicas of function {name:?} do not start"),
+        };
+        let failed = |detail| Problem::new(summary.clone(), detail);
         let mut changes = api.changes(key).await;
         let mut diagnose_at = Instant::now() + FIRST_DIAGNOSIS;
         loop {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use gpufleet_sandbox::{
-    GROUP_LABEL, History, Node, Sandbox, eventually, has_real_schedulers, image, is_serving,
+    GROUP_LABEL, History, LOADED, Node, Sandbox, eventually, has_real_schedulers, image, is_serving,
 };
 use gpufleet_suite::{Action, Cli, Stack, provider_executable, unique};
 use serde_json::{Value, json};
@@ -242,6 +242,14 @@ fn under_kueue_it_starts_whole_or_not_at_all_and_another_shape_keeps_its_service
     );
     stack.plan_error(surging).assert_error_at("rollout", "nothing would lower it again");
 
+    // With no room for a spare, bounds that let a replica be missing do without one.
+    stack.apply(hcl(
+        16,
+        IMAGE,
+        "multi_node = { nodes = 2 }\nrollout = { max_surge = 1, max_unavailable = 1 }",
+    ));
+    site.assert_runs(IMAGE, 2);
+
     let service = || {
         site.sandbox.get(&site.path("api/v1", "services/large-leader"))["metadata"]["uid"].take()
     };
@@ -252,6 +260,44 @@ fn under_kueue_it_starts_whole_or_not_at_all_and_another_shape_keeps_its_service
     site.assert_runs(NEXT, 3);
     assert_eq!(service(), before);
     stack.destroy();
+}
+
+#[test]
+fn the_next_apply_keeps_the_extra_replica_of_a_rollout_that_was_interrupted() {
+    for scheduler in ["native", "kueue"] {
+        let site = Site::new(scheduler, "aaaa");
+        let hcl =
+            |image| site.on_quota("limit = { gpu = 32 }", image, &format!("{TWO}\nreplicas = 1"));
+        site.stack.apply_only(hcl(IMAGE));
+        let (history, pod) =
+            (site.record(), |name: &str| site.path("api/v1", &format!("pods/{name}")));
+        let await_loading = |name| {
+            site.sandbox.wait_for(
+                &pod(name),
+                "/status/containerStatuses/0/image",
+                image::LOADS_SLOWLY,
+            )
+        };
+        let load = |name| {
+            site.sandbox.patch(&pod(name), json!({ "metadata": { "annotations": { LOADED: "" } } }))
+        };
+
+        let apply = site.stack.spawn_apply(hcl(image::LOADS_SLOWLY));
+        await_loading("large-1");
+        load("large-1");
+        await_loading("large-0-1");
+        apply.interrupt().assert_failure();
+
+        let receipt =
+            || site.sandbox.get(&site.set())["metadata"]["annotations"]["gpufleet/receipt"].take();
+        let (before, mut apply) = (receipt(), site.stack.spawn_apply(hcl(image::LOADS_SLOWLY)));
+        eventually("the second apply has written", || receipt() != before);
+        apply.wait_for_output("Still modifying");
+        load("large-0");
+        apply.wait().assert_success();
+        assert_eq!(fewest_groups(&history), 1, "{scheduler}");
+        site.stack.replan(&[]).assert_empty();
+    }
 }
 
 #[test]

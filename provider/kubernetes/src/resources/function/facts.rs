@@ -139,11 +139,14 @@ impl Facts {
     ) {
         let product =
             |function: &Function| function.pod.devices.gpu.as_ref().and_then(Gpu::product);
-        let is_as_imported = self.pod.defaults == Defaults::Imported
+        // Kueue would have a LeaderWorkerSet made anew for another affinity.
+        let is_fixed = self.pod.defaults == Defaults::Imported
+            || desired.multi_node.is_some() && self.scheduler().profile().queue_is_immutable;
+        let keeps_labels = is_fixed
             && prior.is_some_and(|it| {
                 product(it) == product(desired) && it.node_group == desired.node_group
             });
-        if is_as_imported || prior.is_some() && !self.restarts {
+        if keeps_labels || prior.is_some() && !self.restarts {
             return;
         }
         self.pod.model_labels.remove(&ModelLabel::NodeGroup);

@@ -53,7 +53,7 @@ use crate::workload::{Deployment, LeaderWorkerSet, WorkloadKind, kind_of, templa
 /// PodDisruptionBudget where they are asked for. With `multi_node`, a LeaderWorkerSet takes the Deployment's place.
 ///
 /// A plan checks that it fits its quota and its nodes. Apply waits until it runs, or says why it does not. The
-/// default timeouts are ten minutes, plus `health.startup_timeout` for each replica.
+/// default timeouts are ten minutes, plus `health.startup_timeout` for each replica, and once more with `multi_node`.
 #[derive(Clone, Attributes)]
 pub struct Function {
     /// The name of the Deployment, and of its other objects.
@@ -246,7 +246,9 @@ impl Resource for Function {
     fn default_timeout(&self) -> Duration {
         let replicas =
             self.replicas.or(self.autoscaling.as_ref().map(|scaling| scaling.max)).unwrap_or(1);
-        let startups = self.pod.startup_timeout(Defaults::InForce).saturating_mul(replicas.max(1));
+        // A LeaderWorkerSet starts its extra replica, and then each of the others.
+        let starts = replicas.max(1) + u32::from(self.multi_node.is_some());
+        let startups = self.pod.startup_timeout(Defaults::InForce).saturating_mul(starts);
         rollout::PULL_ALLOWANCE + startups.min(Duration::from_hours(24))
     }
 

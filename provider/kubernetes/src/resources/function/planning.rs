@@ -156,7 +156,11 @@ async fn judge_change(
     cx: &Context,
 ) -> Result<()> {
     let PlannedFunction { function, facts, .. } = planned;
-    function.check_bounds(facts)?;
+    if function.multi_node.is_some() {
+        let default =
+            View::planned(api, cx).default_quota(&function.project, facts.scheduler()).await;
+        function.check_bounds(facts, function.quota.is_some() || default.is_some())?;
+    }
     if let Some((prior, previous)) = plan.prior().zip(previous) {
         function.pod.volumes.check_no_claim_shrinks(&prior.pod.volumes)?;
         let remarks = [planned.overridden_change(prior), planned.changed_variables(previous)];

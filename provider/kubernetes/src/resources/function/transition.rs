@@ -19,6 +19,8 @@ pub struct Transition {
     /// Why the workload has to be deleted and made anew, if it has.
     pub recreation: Option<Recreation>,
     pub surge: Surge,
+    /// Whether an interrupted rollout left a spare replica, which may be the only one that serves.
+    pub keeps_spare: bool,
     /// The revision of the replicas that serve, as the server has it. A rollback goes to no other.
     pub serving: Option<Value>,
 }
@@ -76,7 +78,10 @@ impl Update<'_> {
         } else {
             Surge::No
         };
-        Ok(Transition { recreation, surge, serving: Some(serving) })
+        let has_spare =
+            count_without_spare(self.live).is_some_and(|it| it < self.progress().desired);
+        let keeps_spare = has_spare && self.desired.wait && recreation.is_none();
+        Ok(Transition { recreation, surge, keeps_spare, serving: Some(serving) })
     }
 
     /// The plan's warning, if no replica will serve for a while and the configuration has not asked for that.
@@ -177,7 +182,8 @@ impl Update<'_> {
     }
 
     async fn room(&self, view: View<'_>) -> Room {
-        match self.desired.bar_to_surge(self.facts) {
+        let is_queued = queue::quota_of(self.facts.scheduler(), self.live, true).is_some();
+        match self.desired.bar_to_surge(self.facts, is_queued) {
             Some(reason) => Room::Taken(reason),
             None => room::for_one_more(self.for_room(), view).await,
         }
@@ -202,6 +208,7 @@ impl Update<'_> {
         let mut ours = self.desired.revision(self.facts, self.template);
         apply::prune(&mut ours);
         self.replaces_pods()
+            || self.progress().may_count_surge
             || !self.progress().is_observed
             || apply::leaves(&ours).iter().any(|(path, value)| !apply::holds(live, path, value))
     }

@@ -86,14 +86,18 @@ impl Function {
                 "template": revision,
             }),
         };
-        FieldPath::new(&["replicas"]).set(&mut spec, json!(self.replicas));
+        let count = self.replicas.map(|it| it + u32::from(facts.transition.keeps_spare && it > 0));
+        FieldPath::new(&["replicas"]).set(&mut spec, json!(count));
         let body = json!({ "metadata": self.workload_metadata(facts)?, "spec": spec });
         let manifest = Manifest::new(self.workload_key(), body)
             .alternating(self.workload_kind().bounds_field(), surging.into_iter().chain([resting]));
-        Ok(if self.replicas.is_none() {
-            manifest.releasing(&["spec", "replicas"])
-        } else {
-            manifest
+        Ok(match self.replicas {
+            None => manifest.releasing(&["spec", "replicas"]),
+            // The last write may have counted a spare replica, which has gone since.
+            Some(count) if self.multi_node.is_some() => {
+                manifest.alternating(&["spec", "replicas"], [count.into()])
+            }
+            Some(_) => manifest,
         })
     }
 

@@ -133,8 +133,8 @@ impl MultiNode {
         let templates = [LeaderWorkerSet.template(set), worker_template(set)];
         let [leader, worker] = templates.map(|template| main_container(template, set.name()));
         let own = |field: &str| (worker[field] != leader[field]).then(|| worker[field].strings());
-        let is_an_attributes = |by: &Confinement| is_ours || *by != Confinement::PodAffinity;
-        let (same, confinement) = blocks::read(set).filter(|(_, by)| is_an_attributes(by)).unzip();
+        let belongs_to_same = |by: &Confinement| is_ours || *by != Confinement::PodAffinity;
+        let (same, confinement) = blocks::read(set).filter(|(_, by)| belongs_to_same(by)).unzip();
         let attributes = Self {
             nodes: LeaderWorkerSet.pods_per_replica(set),
             worker_command: own("command"),

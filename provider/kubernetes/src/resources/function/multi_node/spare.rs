@@ -12,7 +12,7 @@ use crate::client::{Api, Json};
 use crate::resources::function::{Facts, Function, Rollout};
 use crate::workload::{Stage, queue};
 
-/// On a set that runs a spare replica, with the count that it is to have without. A run may end before it lowers that.
+/// Holds the replica count to return to, so that a later apply can remove a spare that an interrupted one left.
 const COUNT_WITHOUT_SPARE: &str = "gpufleet/replicas-without-spare";
 
 /// The count of a workload that runs a spare replica, less that one.
@@ -26,21 +26,24 @@ impl Function {
     }
 
     /// Why it cannot surge, whatever the room.
-    pub(crate) fn bar_to_surge(&self, facts: &Facts) -> Option<String> {
+    pub(crate) fn bar_to_surge(&self, facts: &Facts, is_queued: bool) -> Option<String> {
         let reason = match (&self.autoscaling, self.wait) {
             (Some(_), _) => "its autoscaler would undo that",
             (None, false) => "with `wait = false` nothing would lower it again",
             (None, true) => return None,
         };
         let title = facts.scheduler().title();
-        (self.surges_by_spare(facts) && self.quota.is_some()).then(|| {
+        (self.surges_by_spare(facts) && is_queued).then(|| {
             format!("{title} admits an extra replica of a LeaderWorkerSet only if apply raises its count, and {reason}.")
         })
     }
 
     /// Refuses bounds under which its rollouts would never end.
-    pub(crate) fn check_bounds(&self, facts: &Facts) -> Result<()> {
-        match self.bar_to_surge(facts).filter(|_| self.rollout_or_default().always_surges()) {
+    pub(crate) fn check_bounds(&self, facts: &Facts, is_queued: bool) -> Result<()> {
+        match self
+            .bar_to_surge(facts, is_queued)
+            .filter(|_| self.rollout_or_default().always_surges())
+        {
             Some(reason) => {
                 let detail = format!(
                     "{reason} Remove `max_surge`, and let `max_unavailable` be at least 1."
@@ -76,8 +79,13 @@ impl Function {
         };
         if api.wait_until(&key, "its controller to see the update", is_replacing).await? {
             let count = self.count_to_keep(live.main());
-            let one_at_a_time = kind.stored_bounds(Rollout::default().resting_bounds());
-            self.set_count(count + 1, one_at_a_time, Some(count), live, api).await?;
+            // Bounds that let replicas be missing need no spare, for which there may be no room.
+            let (total, at_once) = match kind.progress(live.main()).may_be_unavailable {
+                0 => (count + 1, 1),
+                allowed => (count, allowed),
+            };
+            let bounds = kind.stored_bounds(json!({ "maxSurge": 0, "maxUnavailable": at_once }));
+            self.set_count(total, bounds, Some(count), live, api).await?;
         }
         Ok(())
     }

@@ -6,8 +6,9 @@ use gpufleet_rules::names;
 use crate::resources::function::{Exposure, Function, Rollout, autoscaling};
 use crate::workload::pod::Placement;
 
-/// A worker's StatefulSet is `NAME-GROUP`, and labels its pods with that name and a hash, in 63 characters.
-const LONGEST_NAME_AND_INDEX: usize = 52;
+/// A worker's StatefulSet is `NAME-GROUP`, and labels its pods `NAME-GROUP-HASH`: 63 characters, of which the
+/// hash takes up to ten.
+const LONGEST_NAME_AND_INDEX: usize = 51;
 
 pub fn problems(config: &Draft<Function>) -> Vec<Problem> {
     if !config.is_set(Function::MULTI_NODE) {

@@ -119,7 +119,7 @@ fn what_a_set_cannot_have_is_refused_at_its_attribute() {
         (json!({ "rollout": { "min_ready": "5s" } }), "as soon as it is ready"),
         (json!({ "port": 80, "service_name": "detect" }), "find each other"),
         (json!({ "name": "7b" }), "names a Service too"),
-        (json!({ "name": "a".repeat(51), "replicas": 10 }), "at most 50 characters"),
+        (json!({ "name": "a".repeat(50), "replicas": 10 }), "at most 49 characters"),
         (json!({ "replicas": 3, "rollout": { "max_unavailable": "25%" } }), "rounds down to none"),
     ] {
         assert!(try_function(&attributes).is_ok(), "{attributes}");
