@@ -142,7 +142,7 @@ pub async fn check(
         return Ok(());
     };
     match backend {
-        Backend::Volcano if lacks_volcano_webhook(api).await => {
+        Backend::Volcano if lacks_volcano_webhook(backend.scheduler(), api).await => {
             let detail = "Volcano reads a namespace's default queue only with its admission /podgroups/mutate, which \
                           its chart leaves off. Add that to the chart's custom.enabled_admissions, or remove default.";
             return Err(Problem::new("Volcano would ignore default", detail).at(Spec::DEFAULT));
@@ -154,9 +154,9 @@ pub async fn check(
 }
 
 /// Where Volcano is not installed yet, nothing can be said.
-async fn lacks_volcano_webhook(api: Api<'_>) -> bool {
+async fn lacks_volcano_webhook(scheduler: Scheduler, api: Api<'_>) -> bool {
     let webhook = Kind::of::<MutatingWebhookConfiguration>().named(VOLCANO_WEBHOOK);
-    api.schedulers().await.is_ok_and(|installed| installed.contains(&Scheduler::Volcano))
+    api.schedulers().await.is_ok_and(|installed| installed.contains(&scheduler))
         && matches!(api.get(&webhook).await, Ok(None))
 }
 

@@ -59,7 +59,8 @@ fn the_strategy_says_how_many_replicas_a_rollout_may_take_away() {
         (json!({ "type": "Recreate" }), 7),
     ];
     for (strategy, expected) in cases {
-        assert_eq!(may_be_unavailable(&strategy, 7), expected, "{strategy}");
+        let deployment = json!({ "spec": { "replicas": 7, "strategy": strategy } });
+        assert_eq!(Deployment.progress(&deployment).may_be_unavailable, expected, "{strategy}");
     }
 }
 
