@@ -176,10 +176,10 @@ fn destroy_refuses_a_namespace_with_a_claim_until_it_is_forced_or_abandoned() {
 #[test]
 fn a_destroy_that_times_out_names_the_finalizer_and_keeps_state() {
     let (sandbox, stack, name) = (Sandbox::shared(), stack("native"), unique("held"));
-    let hcl = project(&name, r#"timeouts = { delete = "1s" }"#);
+    let hcl = project(&name, r#"timeouts = { delete = "4s" }"#);
     stack.apply(&hcl);
     sandbox.patch(&path(&name), json!({ "metadata": { "finalizers": ["example.com/backup"] } }));
-    stack.destroy_error().assert_error("Timed out after 1s").assert_mentions("example.com/backup");
+    stack.destroy_error().assert_error("Timed out after 4s").assert_mentions("example.com/backup");
     assert_eq!(stack.plan(&hcl).before(PROJECT, "/drift/0/change"), "is being deleted");
 }
 

@@ -3,7 +3,7 @@
 use gpufleet_plugin::{Choice, Value};
 
 use super::View;
-use crate::client::{Json, Kind, Selection};
+use crate::client::{Json, Kind};
 
 pub const POD_SECURITY_LABEL: &str = "pod-security.kubernetes.io/enforce";
 
@@ -51,13 +51,6 @@ impl View<'_> {
         let namespace = self.object(&Kind::NAMESPACE.named(project)).await.flatten();
         namespace
             .is_some_and(|it| it["metadata"]["annotations"][REQUIRE_QUOTA_ANNOTATION].is_string())
-    }
-
-    /// Whether any project has `require_quota` already.
-    pub async fn any_project_requires_quota(self) -> bool {
-        let all =
-            self.list(Selection::all(Kind::NAMESPACE).metadata_only()).await.unwrap_or_default();
-        all.iter().any(|it| it["metadata"]["annotations"][REQUIRE_QUOTA_ANNOTATION].is_string())
     }
 
     /// The level that a project enforces, if it has one and that can be told.

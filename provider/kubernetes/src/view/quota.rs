@@ -141,6 +141,18 @@ impl View<'_> {
         found
     }
 
+    /// Whether a cluster-wide queue exists without the annotation from which `require_quota` reads its project, as
+    /// an imported one does until its first update.
+    pub async fn lacks_declaration(self, name: &str, scheduler: Scheduler) -> bool {
+        let backend = Backend::new(scheduler, Default::default()).ok();
+        let Some(backend) = backend.filter(|_| scheduler.profile().queue_scope == Scope::Cluster)
+        else {
+            return false;
+        };
+        let queue = self.object(&queue_key(backend, rules::Kind::Queue, name)).await.flatten();
+        queue.is_some_and(|queue| declared(&queue).is_none())
+    }
+
     async fn live_quota(self, key: &Key, backend: Backend) -> Value<Quota> {
         match self.object(key).await {
             Some(Some(main)) => Value::Value(model_of(&main, backend)),

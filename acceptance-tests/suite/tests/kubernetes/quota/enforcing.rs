@@ -352,6 +352,14 @@ fn an_imported_queue_is_opened_to_a_project_that_requires_quota() {
     eventually("the project may use it", || {
         try_pod(&name, gpu_pod("volcano", Some(&name))).is_success()
     });
+
+    let shared = unique("shared");
+    make_by_hand(sandbox, "volcano", &shared, json!({ "weight": 1 }));
+    let hcl = project(&name, "require_quota = true")
+        + &labelled("shared", &shared, "")
+        + &gpufleet_suite::import_block("gpufleet_quota.shared", &shared)
+        + &function("quota = gpufleet_quota.shared.name");
+    stack.plan(hcl).assert_warning("only once a gpufleet_quota has updated it");
 }
 
 /// A project that requires quota, and its quotas `NAME-a` and `NAME-b`, of which these are its default.

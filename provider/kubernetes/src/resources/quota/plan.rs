@@ -4,14 +4,12 @@ use gpufleet_plugin::{Context, Plan, Problem, Result};
 use gpufleet_rules::Scheduler;
 use gpufleet_rules::fit::NamedQuota;
 use gpufleet_rules::quota::{Backend, KueueVersion, covers_to_keep};
-use gpufleet_rules::scheduler::Scope;
 
 use super::checks::Checks;
 use super::spec::Spec;
 use super::{Model, Quota, default, destroy};
 use crate::client::{Api, Json, Kubernetes};
 use crate::problems::{self, diagnostic};
-use crate::view::quota::declared;
 use crate::view::{Planned, View, backend, scheduler};
 
 pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
@@ -88,18 +86,12 @@ pub async fn plan(plan: &mut Plan<Quota>, cx: &Context) -> Result<()> {
     Ok(())
 }
 
-/// `require_quota` reads a queue's project from `gpufleet/declared`, which an imported queue lacks until its first update.
+/// An imported queue of a project that has `require_quota` needs one write, or that project may not use it.
 async fn is_shut_to_its_project(name: &str, model: &Model, backend: Backend, api: Api<'_>) -> bool {
-    if backend.scheduler().profile().queue_scope != Scope::Cluster {
+    let (view, Some(project)) = (View::planned(Some(api), api.cx), &model.project) else {
         return false;
-    }
-    let queue = api.lookup(&backend::queue_key(backend, model.kind, name)).await.ok().flatten();
-    let view = View::planned(Some(api), api.cx);
-    queue.is_some_and(|queue| declared(&queue).is_none())
-        && match &model.project {
-            Some(project) => view.requires_quota(project).await,
-            None => view.any_project_requires_quota().await,
-        }
+    };
+    view.lacks_declaration(name, backend.scheduler()).await && view.requires_quota(project).await
 }
 
 /// State from 0.1.0 has a ClusterQueue's several resource groups as pools with no `covers`. Writing those would

@@ -66,8 +66,16 @@ impl<'a> Checks<'a> {
         if !Requirement::binds(pod) || !view.requires_quota(project).await {
             return None;
         }
+        let mut advisory = false;
         let remedy = match quota {
-            Some(quota) if view.quota(quota, project).await.as_option()?.is_open_to(project) => return None,
+            Some(name) if let quota = view.quota(name, project).await.as_option()? && quota.is_open_to(project) => {
+                if quota.project.is_some() || !view.lacks_declaration(name, platform.scheduler).await {
+                    return None;
+                }
+                // The same apply may be making that first update.
+                advisory = true;
+                format!("Quota {name:?} is one of them only once a gpufleet_quota has updated it. Give that a label.")
+            }
             Some(quota) => format!("Quota {quota:?} is not one of them. Name another."),
             None if self.function.has_quota || view.default_quota(project, platform.scheduler).await.is_some() => return None,
             None => "Set quota. If this configuration gives the project a default quota, `depends_on` that.".to_owned(),
@@ -76,7 +84,7 @@ impl<'a> Checks<'a> {
             format!("The cluster would refuse the pods of function {name:?}"),
             format!("Project {project:?} gives GPUs only through its quotas. {remedy}"),
         );
-        Some(Finding { problem, advisory: false })
+        Some(Finding { problem, advisory })
     }
 
     /// Against its own quota's settings, and those above it.
