@@ -105,3 +105,18 @@ fn jobs_and_pods_get_theirs_too() {
         crate::row(&waiting, "chat")["gpus"] == 8
     });
 }
+
+#[test]
+fn a_pod_that_exists_is_not_said_to_be_refused_by_require_quota() {
+    let (sandbox, team) = (Sandbox::shared(), project("team"));
+    let mut pod = pod_template("huge", 2000);
+    pod["metadata"]["name"] = "huge".into();
+    sandbox.create(&format!("/api/v1/namespaces/{team}/pods"), pod);
+    sandbox.patch(
+        &format!("/api/v1/namespaces/{team}"),
+        json!({ "metadata": { "annotations": { "gpufleet/require-quota": "volcano" } } }),
+    );
+    assert_explains(&team, "huge", &["add a larger node"]);
+    let text = status(sandbox.connection(), &["--why", &format!("{team}/huge")]);
+    assert!(!text.contains("would refuse"), "{text}");
+}

@@ -263,6 +263,39 @@ fn under_kueue_it_starts_whole_or_not_at_all_and_another_shape_keeps_its_service
 }
 
 #[test]
+fn kueues_default_quota_binds_a_set_that_names_none() {
+    let site = Site::new("kueue", "aa");
+    let on_default = |attributes: &str| {
+        site.on_quota("limit = { gpu = 32 }\ndefault = true", IMAGE, attributes)
+            .replace("quota = gpufleet_quota.q.name", "depends_on = [gpufleet_quota.q]")
+    };
+    let surging = format!("{TWO}\nwait = false\nrollout = {{ max_surge = 1 }}");
+    site.stack
+        .plan_error(on_default(&surging))
+        .assert_error_at("rollout", "nothing would lower it again");
+
+    site.stack.apply(site.function(IMAGE, TWO));
+    site.stack.plan(on_default(TWO)).assert_warning("with no queue: large");
+}
+
+#[test]
+fn under_kueue_a_node_with_only_its_clouds_label_does_not_have_the_set_made_anew() {
+    let site = Site::new("kueue", "aaaa");
+    let hcl = |image| {
+        site.on_quota("limit = { gpu = 32 }", image, TWO)
+            .replace("count = 8", r#"count = 8, model = "NVIDIA H100 80GB HBM3""#)
+    };
+    site.stack.apply(hcl(IMAGE));
+    let node = Node::cpu_only(&unique("gke")).capacity("nvidia.com/gpu", 8);
+    site.sandbox.add_node(node.label("cloud.google.com/gke-accelerator", "nvidia-h100-80gb"));
+
+    let history = site.record();
+    site.stack.apply(hcl(NEXT)).assert_no_warnings();
+    site.assert_runs(NEXT, 2);
+    assert_eq!(fewest_groups(&history), 1);
+}
+
+#[test]
 fn the_next_apply_keeps_the_extra_replica_of_a_rollout_that_was_interrupted() {
     for scheduler in ["native", "kueue"] {
         let site = Site::new(scheduler, "aaaa");

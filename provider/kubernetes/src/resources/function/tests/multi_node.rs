@@ -1,3 +1,5 @@
+use gpufleet_plugin::Resource;
+
 use super::*;
 use crate::view::topology::Confinement;
 use crate::workload::blocks;
@@ -42,6 +44,17 @@ fn workers_have_the_leaders_pod_with_no_probe_and_their_own_command_line() {
         assert_eq!(worker["resources"], leader["resources"]);
         assert_eq!(worker["volumeMounts"][0]["mountPath"], "/dev/shm");
     }
+}
+
+#[test]
+fn the_default_timeout_lets_the_extra_replica_start_too() {
+    let minutes = |multi_node: Value| {
+        let health = json!({ "path": "/", "startup_timeout": "20m" });
+        let attributes =
+            json!({ "multi_node": multi_node, "replicas": 2, "port": 80, "health": health });
+        function(&attributes).default_timeout().as_secs() / 60
+    };
+    assert_eq!([minutes(Value::Null), minutes(json!({ "nodes": 2 }))], [50, 70]);
 }
 
 #[test]
