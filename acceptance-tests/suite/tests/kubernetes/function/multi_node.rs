@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use gpufleet_sandbox::{
-    GROUP_LABEL, History, LOADED, Node, Sandbox, eventually, has_real_schedulers, image, is_serving,
+    Connection, GROUP_LABEL, History, LOADED, Node, Sandbox, eventually, has_real_schedulers,
+    image, is_serving,
 };
-use gpufleet_suite::{Action, Cli, Stack, provider_executable, unique};
+use gpufleet_suite::{Action, Cli, Stack, examples_dir, provider_executable, unique};
 use serde_json::{Value, json};
 
 use super::FUNCTION;
@@ -388,4 +389,22 @@ fn kueue_and_kai_choose_the_block_that_has_room_for_a_whole_replica() {
         assert_eq!(site.blocks(), ['d'].into(), "{scheduler}");
         site.stack.destroy();
     }
+}
+
+#[test]
+fn the_role_for_drift_jobs_can_see_why_a_replica_keeps_being_made_anew() {
+    let site = Site::new("native", "aa");
+    let (sandbox, stack) = (site.sandbox, &site.stack);
+    stack.apply_only(site.function(image::CRASHES, &format!("{TWO}\nwait = false")));
+
+    let role = examples_dir().join("drift-detection/rbac.yaml");
+    sandbox.kubectl(&["apply", "-f", role.to_str().unwrap()]);
+    let token = sandbox.kubectl(&["create", "token", "gpufleet-drift", "-n", "kube-system"]);
+    let reader = Connection { token: token.trim().to_owned(), ..sandbox.connection().clone() };
+    stack.set_provider(reader.provider_block(r#"scheduler = "native""#));
+    eventually("a refresh names the crash", || {
+        stack.run(&["apply", "-refresh-only", "-auto-approve"]).assert_success();
+        stack.get(FUNCTION, "/status/reason").to_string().contains("its pods are made anew")
+    });
+    sandbox.delete(&site.set());
 }
