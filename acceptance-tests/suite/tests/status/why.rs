@@ -1,6 +1,6 @@
 //! `status --why`.
 
-use gpufleet_sandbox::{Sandbox, VOLCANO_QUEUES, image};
+use gpufleet_sandbox::{HANDS_OFF, Sandbox, VOLCANO_QUEUES, image};
 use gpufleet_suite::eventually;
 use serde_json::json;
 
@@ -119,4 +119,24 @@ fn a_pod_that_exists_is_not_said_to_be_refused_by_require_quota() {
     assert_explains(&team, "huge", &["add a larger node"]);
     let text = status(sandbox.connection(), &["--why", &format!("{team}/huge")]);
     assert!(!text.contains("would refuse"), "{text}");
+}
+
+#[test]
+fn a_pod_that_is_stuck_in_setup_is_failing_and_is_explained_so() {
+    let (sandbox, team) = (Sandbox::shared(), project("team"));
+    let (pods, mut pod) = (format!("/api/v1/namespaces/{team}/pods"), pod_template("stuck", 1));
+    pod["metadata"] = json!({ "name": "stuck", "annotations": { HANDS_OFF: "" } });
+    pod["spec"]["nodeName"] = "commons".into();
+    sandbox.create(&pods, pod);
+    let container = json!({
+        "name": "main", "image": "example.com/model:1", "imageID": "", "ready": false, "restartCount": 0,
+        "state": { "waiting": { "reason": "ContainerCreating" } },
+    });
+    sandbox.patch(
+        &format!("{pods}/stuck/status"),
+        json!({ "status": { "startTime": "2020-01-01T00:00:00Z", "containerStatuses": [container] } }),
+    );
+    let text = status(sandbox.connection(), &["--why", &format!("{team}/stuck")]);
+    assert_has(&text, "has started no container");
+    assert_eq!(figures(sandbox.connection(), &["--project", &team])["failing"][0]["name"], "stuck");
 }

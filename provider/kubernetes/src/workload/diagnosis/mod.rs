@@ -11,7 +11,7 @@ mod tests;
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, Pod};
 pub use queue::KUEUE_WORKLOAD;
 use serde_json::Value;
@@ -21,9 +21,6 @@ use crate::client::{Api, ApiError, Kind, Selection};
 
 /// A container may fail a few times while something that it needs comes up.
 pub(super) const CRASHES_TOLERATED: i32 = 2;
-
-/// Longer than any image takes to pull. A failed mount shows in no pod's status, and lasts for ever.
-const LONGEST_SETUP: SignedDuration = SignedDuration::from_mins(30);
 
 /// Something that keeps a replica from being ready.
 #[derive(Clone, Debug, PartialEq)]
@@ -111,17 +108,9 @@ pub async fn lacks_room(kind: &dyn WorkloadKind, workload: &Value, api: Api<'_>)
 
 /// What is wrong with a pod that has a node. One that is only starting has no fault.
 pub fn fault(pod: &Pod) -> Option<String> {
-    let started = pod.status.as_ref().and_then(|status| status.start_time.as_ref());
-    if pod::is_being_set_up(pod)
-        && started.is_some_and(|it| Timestamp::now().duration_since(it.0) > LONGEST_SETUP)
-    {
-        return Some(format!(
-            "Pod {} has started no container in {LONGEST_SETUP:#}.",
-            pod::text(&pod.metadata.name)
-        ));
-    }
-    let cause = pod::cause(pod, Timestamp::now()).filter(|_| !pod::lacks_node(pod))?;
-    (cause.outlook != Outlook::Starting).then_some(cause.text)
+    let now = Timestamp::now();
+    let cause = pod::cause(pod, now).filter(|_| !pod::lacks_node(pod))?;
+    (cause.outlook != Outlook::Starting || pod::is_stuck_in_setup(pod, now)).then_some(cause.text)
 }
 
 /// The pods of the current revision. Older ones may be broken in the very way that this rollout mends.

@@ -8,6 +8,9 @@ use super::{CRASHES_TOLERATED, Cause, Outlook};
 /// How long a scheduler, or a queue that gates pods, may take to look at a new pod.
 const SCHEDULING_DELAY: SignedDuration = SignedDuration::from_secs(5);
 
+/// Longer than any image takes to pull. A failed mount shows in no pod's status, and lasts for ever.
+const LONGEST_SETUP: SignedDuration = SignedDuration::from_mins(30);
+
 /// What a registry says when no retry will help.
 const FINAL_PULL_ERRORS: [&str; 5] =
     ["not found", "manifest unknown", "unauthorized", "denied", "no such host"];
@@ -35,6 +38,10 @@ pub fn cause(pod: &Pod, now: Timestamp) -> Option<Cause> {
     if lacks_node(pod) {
         return Some(unscheduled(pod, now));
     }
+    if is_stuck_in_setup(pod, now) {
+        let text = format!("Pod {name} has started no container in {LONGEST_SETUP:#}.");
+        return Some(Cause::new(Outlook::Starting, text));
+    }
     let of_containers = containers(pod).filter_map(|container| of_container(pod, container));
     of_containers.min_by_key(|cause| cause.outlook).or_else(|| {
         let state = match text(&status.phase) {
@@ -60,6 +67,11 @@ pub fn is_being_set_up(pod: &Pod) -> bool {
     let has_node = pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
     let is_unmade = |container| matches!(waiting(container), Some((CREATING | INITIALIZING, _)));
     has_node && containers(pod).all(is_unmade)
+}
+
+pub fn is_stuck_in_setup(pod: &Pod, now: Timestamp) -> bool {
+    let started = pod.status.as_ref().and_then(|status| status.start_time.as_ref());
+    is_being_set_up(pod) && started.is_some_and(|it| now.duration_since(it.0) > LONGEST_SETUP)
 }
 
 /// Only the latest of a pod's Events counts: a mount that failed at first may have succeeded since.
