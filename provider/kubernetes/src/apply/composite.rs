@@ -35,7 +35,7 @@ pub trait Composite: Resource<Service = Kubernetes> {
 
     /// Whether we made this main object, as opposed to writing to it after an import. Where an imported
     /// object differs from its manifest, the difference is drift only if we made the object.
-    fn is_of_our_making(_main: &Value) -> bool {
+    fn looks_created_by_us(_main: &Value) -> bool {
         false
     }
 

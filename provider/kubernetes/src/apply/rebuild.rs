@@ -56,11 +56,14 @@ fn state_of<R: Composite>(
     live: &Live,
     annotation: OwnerAnnotation,
 ) -> AppliedState<R::Facts> {
-    let is_hand_made = !R::is_of_our_making(live.main()) && !annotation.is_from_a_create();
+    let is_hand_made = !R::looks_created_by_us(live.main()) && !annotation.is_from_a_create();
     let applied = |manifest: &Manifest| {
         let applied = match live.get(&manifest.key) {
-            Some(object) if is_hand_made => AppliedObject::adopted(manifest, object),
-            Some(object) => AppliedObject::written_earlier(manifest, object),
+            Some(object) if !is_hand_made => AppliedObject::written_earlier(manifest, object),
+            Some(object) if manifest.key == manifests.main.key => {
+                AppliedObject::adopted(manifest, object)
+            }
+            Some(object) => AppliedObject::adopted_child(manifest, object),
             None => AppliedObject::intended(manifest, None),
         };
         AppliedObject { owner: Some(annotation.owner.clone()), ..applied }
@@ -142,7 +145,7 @@ async fn reimport<R: Composite>(
             Ok(Some((imported, facts.ok_or_else(|| Problem::bug("The import stored no state."))?)))
         }
         // Import cannot read this object. We created it, so there is no other owner's field to keep.
-        Err(_) if R::is_of_our_making(main) => as_configured.await.map(Some),
+        Err(_) if R::looks_created_by_us(main) => as_configured.await.map(Some),
         Err(problem) => Err(problem),
     }
 }

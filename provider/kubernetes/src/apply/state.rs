@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::drift::Baseline;
+use super::drift::{Baseline, Expected};
 use super::fields::{self, FieldPath};
 use super::manifest::{CLAIM, Lifetime, MANAGER, Manifest, prune};
 use super::objects::Objects;
@@ -157,12 +157,13 @@ impl AppliedObject {
 
     /// An object that a write finds, and that state lacks. What others added to a predecessor's object is drift.
     /// A borrowed object and a claim are taken as they are.
-    pub fn taken_up(manifest: &Manifest) -> Self {
-        let is_taken_as_it_is = manifest.borrower.is_some() || manifest.key.kind == CLAIM;
-        Self {
-            baseline: (!is_taken_as_it_is).then(Baseline::default),
-            ..Self::intended(manifest, None)
+    pub fn taken_up(manifest: &Manifest, live: &Value) -> Self {
+        let intended = Self::intended(manifest, None);
+        if manifest.borrower.is_some() || manifest.key.kind == CLAIM {
+            return intended;
         }
+        let expected = Expected { applied: &intended, manifest: Some(manifest) };
+        Self { baseline: expected.admitted_baseline(live), ..intended }
     }
 
     /// An object that we wrote, and that state has lost.
@@ -205,6 +206,19 @@ impl AppliedObject {
         }
         adopted.applied = fields::project(live, &adopted.applied);
         adopted.uid = Some(live.uid().to_owned());
+        adopted
+    }
+
+    /// An [adopted](Self::adopted) child. Once we have written it, it must have the main object's labels and
+    /// annotations, since every write sends them to both.
+    pub fn adopted_child(manifest: &Manifest, live: &Value) -> Self {
+        let mut adopted = Self::adopted(manifest, live);
+        if managed_fields::has_applied(live, manifest.manager()) {
+            let is_metadata = |path: &FieldPath, _: &Value| path.is_under_any(&["metadata"]);
+            for (path, value) in fields::leaves_where(&manifest.body, is_metadata) {
+                path.set(&mut adopted.applied, value.clone());
+            }
+        }
         adopted
     }
 

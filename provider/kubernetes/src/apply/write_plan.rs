@@ -132,7 +132,7 @@ impl ObjectWrite {
         let mut revert = Revert::default();
         if let Some(found) = &found {
             let known = old.clone().filter(|old| old.is(found) && !old.obsolete);
-            let known = known.unwrap_or_else(|| AppliedObject::taken_up(&manifest));
+            let known = known.unwrap_or_else(|| AppliedObject::taken_up(&manifest, found));
             revert = Revert::new(&known, &manifest, found, approved);
             let mut cleared = found.clone();
             revert.removed.iter().for_each(|addition| addition.remove(&mut cleared));

@@ -25,6 +25,9 @@ pub struct Baseline {
     /// What we sent for the declared fields that admission changed or dropped.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(in crate::apply) sent: Vec<(FieldPath, Value)>,
+    /// What we had applied before an import, and the imported attributes do not declare. The next write removes it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) leftovers: Vec<FieldPath>,
 }
 
 /// The undeclared fields of an object that count, with their values as state may hold them.
@@ -52,7 +55,15 @@ impl Baseline {
     }
 
     pub(super) fn has(&self, path: &FieldPath) -> bool {
-        path.get(&self.admitted).is_some() || path.get(&self.found).is_some()
+        path.get(&self.admitted).is_some()
+            || path.get(&self.found).is_some()
+            || self.leftovers.iter().any(|leftover| path.starts_with(leftover))
+    }
+
+    /// Makes these fields drift, whatever was taken of them so far.
+    pub(super) fn set_leftovers(&mut self, leftovers: Vec<FieldPath>) {
+        leftovers.iter().for_each(|path| self.forget(path));
+        self.leftovers = leftovers;
     }
 
     /// All its fields, as one object.

@@ -9,8 +9,11 @@ use super::ignore::IgnoreDrift;
 use crate::apply::fields::{self, FieldPath};
 use crate::apply::manifest::Manifest;
 use crate::apply::objects::Live;
+use crate::apply::owner::OwnerAnnotation;
 use crate::apply::state::AppliedObject;
 use crate::apply::{addressed, concealing, managed_fields, merging, schema};
+
+const LEFT_OVER: &str = "was left by an earlier apply";
 
 /// What is expected of one object.
 #[derive(Clone, Copy)]
@@ -96,7 +99,10 @@ impl Expected<'_> {
         let changed = changed.map(|(path, _)| changed_from(&former, path, object));
         // The loss of a declared container says all about its defaults.
         let changed = changed.filter(|(path, _)| path.get(&self.applied.applied).is_none());
-        changed.map(|(path, change)| Difference { path, change, is_declared: false }).collect()
+        let leftovers = baseline.leftovers.iter().filter(|path| path.get(object).is_some());
+        let leftovers = leftovers.map(|path| (path.clone(), Change::Other(LEFT_OVER)));
+        let all = changed.chain(leftovers);
+        all.map(|(path, change)| Difference { path, change, is_declared: false }).collect()
     }
 
     /// What is neither declared, nor in the baseline, nor in `adopted`. A new container is one addition.
@@ -162,6 +168,32 @@ impl Expected<'_> {
         let mut baseline = Baseline::first(object, fields, is_admitted);
         baseline.sent = old.map(|old| old.sent.clone()).unwrap_or_default();
         Some(baseline)
+    }
+
+    /// The baseline of a predecessor's object: what the server and its admission added, and nothing of others'.
+    pub(in crate::apply) fn admitted_baseline(self, object: &Value) -> Option<Baseline> {
+        let mut baseline = self.first_baseline(object, &[])?;
+        baseline.found = Value::Null;
+        Some(baseline)
+    }
+
+    /// The fields that we have applied to the object, and that the resource does not declare.
+    pub(super) fn leftovers(self, object: &Value) -> Vec<FieldPath> {
+        let Some(manifest) = self.manifest else { return Vec::new() };
+        // Each write adds these to the manifest.
+        let bookkeeping =
+            [OwnerAnnotation::path(false), FieldPath::new(&["metadata", "ownerReferences"])];
+        let is_left_over = |path: &FieldPath, _: &Value| {
+            path.get(&manifest.body).is_none()
+                && self.is_in_scope(path)
+                && !self.is_opaque_data(path)
+                && !bookkeeping.iter().any(|field| path.starts_with(field))
+                && managed_fields::has_applied_field(object, self.applied.manager(), path)
+        };
+        let leaves = fields::leaves_where(object, is_left_over).into_iter();
+        let mut units: Vec<_> = leaves.map(|(path, _)| path.removal(&manifest.body)).collect();
+        units.dedup();
+        units
     }
 
     /// Whether an entry is about this field of the object, or about something that holds the field.

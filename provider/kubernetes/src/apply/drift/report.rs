@@ -97,10 +97,17 @@ fn renew_baselines<R: Composite>(
     live: &Live,
 ) -> bool {
     let mut has_changed = false;
+    let main = state.objects.main.key.clone();
     for applied in state.objects.iter_mut().filter(|it| !it.obsolete) {
         let Some(object) = live.get(&applied.key) else { continue };
         let reported = prior.common().drift.as_deref().unwrap_or_default();
-        if let Some(first) = expectation(applied, manifests).first_baseline(object, reported) {
+        let expected = expectation(applied, manifests);
+        if let Some(mut first) = expected.first_baseline(object, reported) {
+            // An import reads shared attributes, such as `labels`, from the main object, which a child may lag behind.
+            let is_imported = applied.baseline.is_none() && !state.predates_baselines;
+            if is_imported && applied.key != main {
+                first.set_leftovers(expected.leftovers(object));
+            }
             (applied.baseline, has_changed) = (Some(first), true);
         }
         // No configuration asked for additions that predate the baseline, so apply must not restore one that is removed.

@@ -58,7 +58,7 @@ impl Composite for App {
         Ok(key(Kind::DEPLOYMENT, &self.name))
     }
 
-    fn is_of_our_making(_: &Value) -> bool {
+    fn looks_created_by_us(_: &Value) -> bool {
         true
     }
 

@@ -323,7 +323,8 @@ pub fn leads_to(service: &Value, workload: &Value) -> bool {
 
 /// As opposed to having written to it after an import.
 fn was_created_by_us(workload: &Value) -> bool {
-    <Function as apply::Composite>::is_of_our_making(workload) || apply::is_from_a_create(workload)
+    <Function as apply::Composite>::looks_created_by_us(workload)
+        || apply::is_from_a_create(workload)
 }
 
 /// The fields of an object that we applied, and that nobody has changed since.

@@ -162,7 +162,7 @@ impl Composite for Function {
         format!("{}/{}", self.project, self.name)
     }
 
-    fn is_of_our_making(workload: &Value) -> bool {
+    fn looks_created_by_us(workload: &Value) -> bool {
         let labels = || template_of(workload)["metadata"]["labels"].string_map();
         kind_of(workload)
             .selector(workload)

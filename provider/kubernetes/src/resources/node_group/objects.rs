@@ -69,7 +69,7 @@ impl Composite for NodeGroup {
         self.name.clone()
     }
 
-    fn is_of_our_making(_: &Value) -> bool {
+    fn looks_created_by_us(_: &Value) -> bool {
         true
     }
 

@@ -1,6 +1,8 @@
 //! Telling a resource's own objects from another stack's, and finding what a run left that state never heard of.
 
-use gpufleet_sandbox::{Answer, Proxy, Sandbox};
+mod importing;
+
+use gpufleet_sandbox::{Answer, Proxy, Request, Sandbox};
 use gpufleet_suite::{Action, Cli, Running, Stack, eventually, import_block, unique};
 use serde_json::{Value, json};
 
@@ -32,13 +34,22 @@ fn held_at(
     stack: &Stack,
     hcl: &str,
 ) -> Running {
-    let is_fatal = move |request: &gpufleet_sandbox::Request| {
-        request.is_write() && request.path.rsplit('/').nth(1) == Some(collection)
-    };
+    held_where(move |path| path.rsplit('/').nth(1) == Some(collection), answer, proxy, stack, hcl)
+}
+
+/// As [`held_at`], for a write to any path that matches.
+fn held_where(
+    matches: impl Fn(&str) -> bool + Clone + Send + Sync + 'static,
+    answer: Answer,
+    proxy: &Proxy,
+    stack: &Stack,
+    hcl: &str,
+) -> Running {
+    let is_fatal = move |request: &Request| request.is_write() && matches(&request.path);
     proxy.take_requests();
-    proxy.intercept_times(1, is_fatal, answer);
+    proxy.intercept_times(1, is_fatal.clone(), answer);
     let running = stack.spawn_apply(hcl);
-    eventually("the write is held", || proxy.take_requests().iter().any(is_fatal));
+    eventually("the write is held", || proxy.take_requests().iter().any(&is_fatal));
     running
 }
 
@@ -216,71 +227,4 @@ fn a_namespace_that_a_killed_update_began_to_borrow_outlives_destroy() {
     held_at("rolebindings", Answer::Hang, &proxy, &stack, &borrowed).kill_providers();
     stack.destroy();
     assert_eq!(sandbox.get(&format!("/api/v1/namespaces/{name}"))["status"]["phase"], "Active");
-}
-
-#[test]
-fn a_node_group_whose_record_is_damaged_can_be_imported_and_mended() {
-    let (sandbox, name) = (Sandbox::shared(), unique("damaged"));
-    let group = |more: &str| {
-        format!(
-            "resource \"gpufleet_node_group\" \"g\" {{\nname = {name:?}\n\
-             node_selector = {{ pool = {name:?} }}\n{more}\n}}\n"
-        )
-    };
-    stack("native").apply_only(group("exclusive = true\nused_by = [\"default\"]"));
-    let object = format!("gpufleet-node-group-{name}");
-    let record = format!("/api/v1/namespaces/kube-system/configmaps/{object}");
-    sandbox.patch(&record, json!({ "data": { "terms": "{" } }));
-
-    stack("native").apply(group("") + &import_block("gpufleet_node_group.g", &name));
-    let policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
-    assert!(!sandbox.exists(&format!("{policies}/{object}")));
-}
-
-#[test]
-fn an_enrolment_that_was_damaged_before_its_import_or_a_kill_is_mended() {
-    let (sandbox, proxy) = (Sandbox::shared(), Sandbox::shared().proxy());
-    let system = namespace(sandbox, "system");
-    let within = format!("kubernetes = {{\nsystem_namespace = {system:?}");
-    let stack = Stack::new(Cli::Tofu, proxy.provider_block("").replace("kubernetes = {", &within));
-    let hcl = "resource \"gpufleet_cluster\" \"c\" {\nname = \"main\"\n}\n";
-    let record = format!("/api/v1/namespaces/{system}/configmaps/gpufleet-cluster");
-    stack.without_state().apply_only(hcl);
-    let data = sandbox.get(&record)["data"].take();
-
-    sandbox.patch(&record, json!({ "data": { "require": "{" } }));
-    stack.apply_only(hcl.to_owned() + &import_block("gpufleet_cluster.c", "main"));
-    assert_eq!(sandbox.get(&record)["data"], data);
-
-    sandbox.patch(&record, json!({ "data": { "name": "other" } }));
-    held_at("configmaps", Answer::Hang, &proxy, &stack, hcl).kill_providers();
-    stack.apply_only(hcl);
-    assert_eq!(sandbox.get(&record)["data"], data);
-}
-
-#[test]
-fn importing_a_quota_whose_create_was_killed_makes_its_missing_local_queue() {
-    let (sandbox, proxy) = (Sandbox::shared(), Sandbox::shared().proxy());
-    let stack = Stack::new(Cli::Tofu, proxy.provider_block(r#"scheduler = "kueue""#));
-    let name = namespace(sandbox, "halfway");
-    let hcl = format!(
-        "resource \"gpufleet_quota\" \"q\" {{\nname = {name:?}\nproject = {name:?}\n\
-         limit = {{ gpu = 1 }}\n}}\n"
-    );
-    held_at("localqueues", Answer::Hang, &proxy, &stack, &hcl).kill_providers();
-    stack.apply_only(hcl + &import_block("gpufleet_quota.q", &name));
-    assert!(sandbox.exists(&format!("{}/{name}", gpufleet_sandbox::local_queues(&name))));
-}
-
-#[test]
-fn an_import_of_what_we_made_does_not_take_an_outside_edit_for_the_original() {
-    let (sandbox, name) = (Sandbox::shared(), unique("edited"));
-    let hcl = project(&name, "editors = [\"group:a\"]\nlabels = { team = \"vision\" }");
-    stack("native").apply_only(&hcl);
-    let binding = format!(
-        "/apis/rbac.authorization.k8s.io/v1/namespaces/{name}/rolebindings/gpufleet-editors"
-    );
-    sandbox.patch(&binding, json!({ "metadata": { "labels": { "team": null } } }));
-    stack("native").apply_only(hcl + "\n" + &import_block(PROJECT, &name));
-    assert_eq!(sandbox.get(&binding)["metadata"]["labels"]["team"], "vision");
 }
